@@ -1,0 +1,1 @@
+//! CrossMQ's AMQP 0-9-1 adapter.

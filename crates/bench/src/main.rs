@@ -1,0 +1,2 @@
+//! A load generator for AMQP, MQTT and STOMP brokers.
+fn main() {}

@@ -1,0 +1,1 @@
+//! CrossMQ's message model, exchanges and queues.

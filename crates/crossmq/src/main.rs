@@ -1,0 +1,2 @@
+//! One message broker for AMQP 0-9-1, MQTT and STOMP.
+fn main() {}

@@ -1,0 +1,1 @@
+//! CrossMQ's MQTT 3.1, 3.1.1 and 5 adapter.

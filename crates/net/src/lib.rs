@@ -1,0 +1,1 @@
+//! CrossMQ's listeners and connection driver.

@@ -1,0 +1,1 @@
+//! CrossMQ's STOMP 1.0, 1.1 and 1.2 adapter.
