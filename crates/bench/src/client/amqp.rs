@@ -1,0 +1,334 @@
+//! An AMQP 0-9-1 client with one channel.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::amqp_wire::*;
+use super::template::Template;
+use super::{Batch, Client, Part, Phase, Role, Status};
+use crate::load::{Ack, Route};
+use crate::seen::Seen;
+use crate::stamp::Stamp;
+use crate::tally::Inbox;
+
+const FRAME_MAX: u32 = 128 * 1024;
+const RESERVED: [u8; 2] = [0, 0];
+/// The header on which `--route headers` matches.
+const ROUTING_HEADER: &str = "load";
+
+pub(super) struct Amqp<'a> {
+    part: Part<'a>,
+    phase: Phase,
+    template: Template,
+    replies_due: usize,
+    published: u64,
+    confirmed: Seen,
+    /// How many messages had been published at each commit that is still unanswered.
+    commits: VecDeque<u64>,
+    incoming: Incoming,
+    unacked_tags: Vec<u64>,
+}
+
+/// The message that is arriving, whose body may take several frames.
+#[derive(Default)]
+struct Incoming {
+    tag: u64,
+    len: usize,
+    received: usize,
+    stamp: Option<Stamp>,
+}
+
+impl<'a> Amqp<'a> {
+    pub(super) fn new(part: Part<'a>) -> Self {
+        Self {
+            part,
+            phase: Phase::Opening,
+            template: Template::new(&part),
+            replies_due: 0,
+            published: 0,
+            confirmed: Seen::default(),
+            commits: VecDeque::new(),
+            incoming: Incoming::default(),
+            unacked_tags: Vec::new(),
+        }
+    }
+
+    fn queue(&self) -> String {
+        if self.part.load.competing() { self.part.load.name.clone() } else { self.part.client_id() }
+    }
+
+    fn exchange(&self) -> &'static str {
+        match self.part.load.route {
+            Route::Topic => "amq.topic",
+            Route::Queue => "",
+            Route::Headers => "amq.headers",
+        }
+    }
+
+    fn request<'o>(&mut self, out: &'o mut Vec<u8>, method: Method) -> Frame<'o> {
+        self.replies_due += 1;
+        Frame::method(out, method)
+    }
+
+    fn declare_queue(&mut self, out: &mut Vec<u8>) {
+        const DURABLE: u8 = 2;
+        const EXCLUSIVE: u8 = 4;
+        const AUTO_DELETE: u8 = 8;
+        let load = self.part.load;
+        let flags = match (load.durable, load.competing()) {
+            (true, _) => DURABLE,
+            (false, true) => AUTO_DELETE,
+            (false, false) => EXCLUSIVE | AUTO_DELETE,
+        };
+        let arguments = load.queue_args.iter().map(|(name, value)| (name.as_str(), Value::guess(value)));
+        self.request(out, QUEUE_DECLARE)
+            .bytes(&RESERVED)
+            .short_string(&self.queue())
+            .bytes(&[flags])
+            .table(arguments);
+    }
+
+    fn bind(&mut self, out: &mut Vec<u8>, filter: &str) {
+        let by_header = self.part.load.route == Route::Headers;
+        self.request(out, QUEUE_BIND)
+            .bytes(&RESERVED)
+            .short_string(&self.queue())
+            .short_string(self.exchange())
+            .short_string(if by_header { "" } else { filter })
+            .bytes(&[0])
+            .table(by_header.then_some((ROUTING_HEADER, Value::Text(filter))));
+    }
+
+    fn set_up(&mut self, out: &mut Vec<u8>) {
+        const NO_ACK: u8 = 2;
+        let load = self.part.load;
+        self.request(out, CHANNEL_OPEN).short_string("");
+        if let Role::Publisher(_) = self.part.role {
+            if load.route == Route::Queue && load.subscribers == 0 {
+                self.declare_queue(out);
+            }
+            if load.confirm {
+                self.request(out, CONFIRM_SELECT).bytes(&[0]);
+            }
+            if load.transaction.is_some() {
+                self.request(out, TX_SELECT);
+            }
+            return;
+        }
+        self.declare_queue(out);
+        if load.route != Route::Queue {
+            for filter in self.part.other_filters('.', '*').chain([self.part.filter('.', "#")]) {
+                self.bind(out, &filter);
+            }
+        }
+        self.request(out, QOS).bytes(&[0; 4]).bytes(&load.prefetch.to_be_bytes()).bytes(&[0]);
+        let flags = if load.ack == Ack::Auto { NO_ACK } else { 0 };
+        self.request(out, CONSUME)
+            .bytes(&RESERVED)
+            .short_string(&self.queue())
+            .short_string("c")
+            .bytes(&[flags])
+            .table([]);
+    }
+
+    fn encode_template(&mut self, frame_max: usize) {
+        let load = self.part.load;
+        let exchange = self.exchange();
+        let key =
+            if load.route == Route::Queue { self.queue() } else { self.template.topic(&load.name, '.') };
+        let bytes = &mut self.template.bytes;
+        Frame::method(bytes, PUBLISH).bytes(&RESERVED).short_string(exchange).short_string(&key).bytes(&[0]);
+        self.template.mark_topic_end(2);
+        put_content_header(&mut self.template.bytes, &self.part);
+        self.template.mark_body(FRAME_HEAD_LEN);
+        for chunk in vec![b'x'; load.size as usize].chunks(frame_max - FRAME_HEAD_LEN - 1) {
+            Frame::new(&mut self.template.bytes, BODY, 1).bytes(chunk);
+        }
+    }
+
+    #[inline]
+    fn on_frame(&mut self, kind: u8, payload: &[u8], out: &mut Vec<u8>, inbox: &mut Inbox) -> Result<()> {
+        match kind {
+            METHOD => return self.on_method(payload, out),
+            HEADER => {
+                let len =
+                    payload.get(4..).and_then(<[u8]>::first_chunk).context("malformed content header")?;
+                (self.incoming.len, self.incoming.received) = (u64::from_be_bytes(*len) as usize, 0);
+            }
+            BODY => {
+                if self.incoming.received == 0 {
+                    self.incoming.stamp = Stamp::read(payload);
+                }
+                self.incoming.received += payload.len();
+            }
+            _ => return Ok(()),
+        }
+        if self.incoming.received >= self.incoming.len {
+            inbox.deliver(self.incoming.stamp, self.incoming.received);
+            if self.part.load.ack != Ack::Auto {
+                self.unacked_tags.push(self.incoming.tag);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn on_method(&mut self, payload: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let (&method, arguments) = payload.split_first_chunk().context("malformed method frame")?;
+        match method {
+            DELIVER => {
+                let tag = split_short_string(arguments).and_then(|(_, rest)| rest.first_chunk());
+                self.incoming.tag = u64::from_be_bytes(*tag.context("malformed basic.deliver")?);
+            }
+            ACK => {
+                let &[tag @ .., multiple] = arguments.first_chunk::<9>().context("malformed basic.ack")?;
+                let tag = u64::from_be_bytes(tag);
+                ensure!(
+                    (1..=self.published).contains(&tag),
+                    "the broker confirmed {tag}, which was not sent"
+                );
+                self.confirmed.insert(if multiple & 1 == 1 { 0..tag } else { tag - 1..tag });
+            }
+            TX_COMMIT_OK => {
+                self.confirmed.insert(0..self.commits.pop_front().context("unexpected tx.commit-ok")?);
+            }
+            _ => self.on_session(method, arguments, out)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn on_session(&mut self, method: Method, arguments: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let address = self.part.address;
+        match method {
+            START => {
+                let login =
+                    address.login.as_ref().map(|login| (login.user.as_str(), login.password.as_str()));
+                let (user, password) = login.unwrap_or(("guest", "guest"));
+                Frame::method(out, START_OK)
+                    .table([("product", Value::Text(env!("CARGO_PKG_NAME")))])
+                    .short_string("PLAIN")
+                    .long_string(&format!("\0{user}\0{password}"))
+                    .short_string("en_US");
+            }
+            TUNE => {
+                let offer =
+                    arguments.get(2..).and_then(<[u8]>::first_chunk).context("malformed connection.tune")?;
+                let frame_max = match u32::from_be_bytes(*offer) {
+                    0 => FRAME_MAX,
+                    offer => offer.clamp(4096, FRAME_MAX),
+                };
+                // One channel, and no heartbeats.
+                Frame::method(out, TUNE_OK).bytes(&[0, 1]).bytes(&frame_max.to_be_bytes()).bytes(&[0, 0]);
+                Frame::method(out, OPEN).short_string(&address.vhost).short_string("").bytes(&[0]);
+                if let Role::Publisher(_) = self.part.role {
+                    self.encode_template(frame_max as usize);
+                }
+            }
+            OPEN_OK => self.set_up(out),
+            CLOSE | CHANNEL_CLOSE => {
+                let (code, rest) = arguments.split_first_chunk().context("malformed close")?;
+                let text = String::from_utf8_lossy(split_short_string(rest).unwrap_or_default().0);
+                bail!("the broker closed with {} {text:?}", u16::from_be_bytes(*code));
+            }
+            NACK => bail!("the broker refused a message with basic.nack"),
+            CHANNEL_CLOSE_OK => drop(close_frame(out, CLOSE)),
+            CLOSE_OK => self.phase = Phase::Closed,
+            _ if self.phase == Phase::Opening && self.replies_due > 0 => {
+                self.replies_due -= 1;
+                if self.replies_due == 0 {
+                    self.phase = Phase::Ready;
+                }
+            }
+            _ if self.phase == Phase::Closing => {}
+            [_, class, _, id] => bail!("unexpected AMQP method {class}.{id}"),
+        }
+        Ok(())
+    }
+
+    fn acknowledge(&mut self, out: &mut Vec<u8>) {
+        let mut ack = |tag: &u64, multiple: bool| {
+            Frame::method(out, ACK).bytes(&tag.to_be_bytes()).bytes(&[multiple.into()]);
+        };
+        let tags = self.unacked_tags.iter();
+        match self.part.load.ack {
+            Ack::Auto => {}
+            Ack::Cumulative => tags.rev().take(1).for_each(|tag| ack(tag, true)),
+            Ack::Each => tags.for_each(|tag| ack(tag, false)),
+            Ack::Reversed => tags.rev().for_each(|tag| ack(tag, false)),
+        }
+        self.unacked_tags.clear();
+    }
+}
+
+impl Client for Amqp<'_> {
+    fn open(&mut self, out: &mut Vec<u8>) {
+        out.extend(b"AMQP\0\0\x09\x01");
+    }
+
+    fn receive(&mut self, input: &[u8], out: &mut Vec<u8>, inbox: &mut Inbox) -> Result<usize> {
+        let mut rest = input;
+        while let Some((kind, payload)) = take_frame(&mut rest)? {
+            self.on_frame(kind, payload, out, inbox)?;
+        }
+        if self.phase != Phase::Closing && self.unacked_tags.len() as u64 >= self.part.load.ack_after {
+            self.acknowledge(out);
+        }
+        Ok(input.len() - rest.len())
+    }
+
+    fn publish(&mut self, batch: Batch, out: &mut Vec<u8>) {
+        let transaction = self.part.load.transaction;
+        for chunk in batch.chunks(transaction.unwrap_or(batch.count)) {
+            self.template.write(chunk, out, |_, _| ());
+            self.published += chunk.count;
+            if transaction.is_some() {
+                Frame::method(out, TX_COMMIT);
+                self.commits.push_back(self.published);
+            }
+        }
+    }
+
+    fn close(&mut self, out: &mut Vec<u8>) {
+        let load = self.part.load;
+        self.acknowledge(out);
+        let owns_queue = matches!(self.part.role, Role::Subscriber(index) if index == 0 || !load.competing());
+        if owns_queue && load.durable && !load.keep {
+            Frame::method(out, QUEUE_DELETE).bytes(&RESERVED).short_string(&self.queue()).bytes(&[0]);
+        }
+        // Closing the channel first makes the broker finish all that was sent on it.
+        close_frame(out, CHANNEL_CLOSE);
+        self.phase = Phase::Closing;
+    }
+
+    fn status(&self) -> Status {
+        let confirms = self.part.load.confirm || self.part.load.transaction.is_some();
+        Status { phase: self.phase, confirmed: confirms.then(|| self.confirmed.len()), ..Status::default() }
+    }
+}
+
+fn close_frame(out: &mut Vec<u8>, method: Method) -> Frame<'_> {
+    Frame::method(out, method).bytes(&200_u16.to_be_bytes()).short_string("").bytes(&[0; 4])
+}
+
+fn put_content_header(out: &mut Vec<u8>, part: &Part) {
+    let load = part.load;
+    let routing = (load.route == Route::Headers).then(|| (ROUTING_HEADER.to_owned(), part.filter('.', "#")));
+    let headers: Vec<_> = load.header_pairs().chain(routing).collect();
+    let flags = u16::from(!headers.is_empty()) << 13
+        | u16::from(load.persistent) << 12
+        | u16::from(load.priority.is_some()) << 11
+        | u16::from(load.expiry.is_some()) << 8;
+    let mut frame = Frame::new(out, HEADER, 1)
+        .bytes(&[0, 60, 0, 0])
+        .bytes(&u64::from(load.size).to_be_bytes())
+        .bytes(&flags.to_be_bytes());
+    if !headers.is_empty() {
+        frame = frame.table(headers.iter().map(|(name, value)| (name.as_str(), Value::Text(value))));
+    }
+    frame = frame.bytes(load.persistent.then_some(2).as_slice()).bytes(load.priority.as_slice());
+    if let Some(seconds) = load.expiry {
+        frame.short_string(&(u64::from(seconds) * 1000).to_string());
+    }
+}

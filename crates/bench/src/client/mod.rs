@@ -1,0 +1,112 @@
+//! The client side of each protocol, without I/O: bytes in, bytes out.
+
+mod amqp;
+mod amqp_wire;
+mod mqtt;
+mod stomp;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use anyhow::Result;
+
+use crate::address::{Address, Protocol};
+use crate::load::Load;
+use crate::stamp::Stamp;
+use crate::tally::Inbox;
+
+pub(crate) trait Client {
+    fn open(&mut self, out: &mut Vec<u8>);
+    /// Handles every whole frame of `input`, and returns how many bytes they took.
+    fn receive(&mut self, input: &[u8], out: &mut Vec<u8>, inbox: &mut Inbox) -> Result<usize>;
+    fn publish(&mut self, batch: Batch, out: &mut Vec<u8>);
+    fn close(&mut self, out: &mut Vec<u8>);
+    fn status(&self) -> Status;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Phase {
+    #[default]
+    Opening,
+    Ready,
+    Closing,
+    Closed,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Status {
+    pub(crate) phase: Phase,
+    /// Messages that the broker has accepted, if it was asked to say so.
+    pub(crate) confirmed: Option<u64>,
+    /// The most unconfirmed messages that the protocol or the broker allows.
+    pub(crate) unconfirmed_limit: Option<u64>,
+    /// The broker still had this MQTT session.
+    pub(crate) resumed: bool,
+}
+
+/// Consecutive messages of one publisher.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch {
+    pub(crate) first: Stamp,
+    pub(crate) count: u64,
+    pub(crate) step_ns: u64,
+}
+
+impl Batch {
+    fn chunks(self, size: u64) -> impl Iterator<Item = Self> {
+        (0..self.count).step_by(size as usize).map(move |offset| Self {
+            first: self.first.after(offset, self.step_ns),
+            count: size.min(self.count - offset),
+            ..self
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Publisher(usize),
+    Subscriber(usize),
+}
+
+/// What one connection is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Part<'a> {
+    pub(crate) load: &'a Load,
+    pub(crate) address: &'a Address,
+    pub(crate) role: Role,
+}
+
+impl<'a> Part<'a> {
+    pub(crate) fn client(self) -> Box<dyn Client + 'a> {
+        match self.address.protocol {
+            Protocol::Amqp => Box::new(amqp::Amqp::new(self)),
+            Protocol::Mqtt => Box::new(mqtt::Mqtt::new(self)),
+            Protocol::Stomp => Box::new(stomp::Stomp::new(self)),
+        }
+    }
+
+    fn client_id(&self) -> String {
+        match self.role {
+            Role::Publisher(index) => format!("{}p{index}", self.load.name),
+            Role::Subscriber(index) => format!("{}s{index}", self.load.name),
+        }
+    }
+
+    /// A subscriber's filter, in the words of its protocol.
+    fn filter(&self, separator: char, any_words: &str) -> String {
+        let name = &self.load.name;
+        match self.role {
+            Role::Subscriber(index) if self.load.private_topics => {
+                format!("{name}{separator}{index}{separator}{any_words}")
+            }
+            _ => format!("{name}{separator}{any_words}"),
+        }
+    }
+
+    /// The filters that match nothing, all of which the first subscriber holds.
+    fn other_filters(&self, separator: char, one_word: char) -> impl Iterator<Item = String> + use<'a> {
+        let count = if self.role == Role::Subscriber(0) { self.load.other_bindings } else { 0 };
+        let name = &self.load.name;
+        (0..count).map(move |n| format!("{name}{separator}other{n}{separator}{one_word}"))
+    }
+}

@@ -1,0 +1,8 @@
+//! The subcommands.
+
+pub(crate) mod backlog;
+mod catalogue;
+pub(crate) mod idle;
+pub(crate) mod populate;
+pub(crate) mod run;
+pub(crate) mod suite;
