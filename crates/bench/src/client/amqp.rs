@@ -1,7 +1,5 @@
 //! An AMQP 0-9-1 client with one channel.
 
-use std::collections::VecDeque;
-
 use anyhow::{Context, Result, bail, ensure};
 
 use super::amqp_wire::*;
@@ -24,8 +22,6 @@ pub(super) struct Amqp<'a> {
     replies_due: usize,
     published: u64,
     confirmed: Seen,
-    /// How many messages had been published at each commit that is still unanswered.
-    commits: VecDeque<u64>,
     incoming: Incoming,
     unacked_tags: Vec<u64>,
 }
@@ -48,7 +44,6 @@ impl<'a> Amqp<'a> {
             replies_due: 0,
             published: 0,
             confirmed: Seen::default(),
-            commits: VecDeque::new(),
             incoming: Incoming::default(),
             unacked_tags: Vec::new(),
         }
@@ -191,7 +186,7 @@ impl<'a> Amqp<'a> {
                 self.confirmed.insert(if multiple & 1 == 1 { 0..tag } else { tag - 1..tag });
             }
             TX_COMMIT_OK => {
-                self.confirmed.insert(0..self.commits.pop_front().context("unexpected tx.commit-ok")?);
+                self.confirmed.insert(0..self.published);
             }
             _ => self.on_session(method, arguments, out)?,
         }
@@ -279,14 +274,10 @@ impl Client for Amqp<'_> {
     }
 
     fn publish(&mut self, batch: Batch, out: &mut Vec<u8>) {
-        let transaction = self.part.load.transaction;
-        for chunk in batch.chunks(transaction.unwrap_or(batch.count)) {
-            self.template.write(chunk, out, |_, _| ());
-            self.published += chunk.count;
-            if transaction.is_some() {
-                Frame::method(out, TX_COMMIT);
-                self.commits.push_back(self.published);
-            }
+        self.template.write(batch, out, |_, _| ());
+        self.published += batch.count;
+        if self.part.load.transaction.is_some() {
+            Frame::method(out, TX_COMMIT);
         }
     }
 
@@ -304,7 +295,13 @@ impl Client for Amqp<'_> {
 
     fn status(&self) -> Status {
         let confirms = self.part.load.confirm || self.part.load.transaction.is_some();
-        Status { phase: self.phase, confirmed: confirms.then(|| self.confirmed.len()), ..Status::default() }
+        Status {
+            phase: self.phase,
+            confirmed: confirms.then(|| self.confirmed.len()),
+            // tx.commit is synchronous, so only one transaction may be under way.
+            unconfirmed_limit: self.part.load.transaction,
+            ..Status::default()
+        }
     }
 }
 
