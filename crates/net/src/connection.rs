@@ -1,0 +1,93 @@
+//! The life of one connection, as a future: accept, serve, end the session, close.
+//!
+//! It is written out by hand because it is all that an idle connection holds; an `async fn` would keep
+//! its arguments twice.
+
+use std::mem;
+use std::ops::ControlFlow::Continue;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crossmq_core::Timestamp;
+use crossmq_core::session::{Adapter, Peer, Session};
+use pin_project_lite::pin_project;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::roster::Seat;
+use crate::timer::Timer;
+use crate::wire::Wire;
+
+/// How long a peer has to take the last output and close its side.
+const CLOSING_TIME: Duration = Duration::from_secs(5);
+
+pin_project! {
+    pub(crate) struct Connection<A: Adapter, S> {
+        stage: Stage<A>,
+        wire: Wire<S>,
+        #[pin]
+        timer: Timer,
+        seat: Seat,
+    }
+}
+
+enum Stage<A: Adapter> {
+    /// The session is made by the task itself, since it needs the task's waker.
+    Accepted(Arc<A>, Peer),
+    Open(A::Session),
+    Closing {
+        deadline: Timestamp,
+    },
+}
+
+impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Connection<A, S> {
+    pub(crate) fn new(stream: S, peer: Peer, adapter: Arc<A>, seat: Seat) -> Self {
+        Self { stage: Stage::Accepted(adapter, peer), wire: Wire::new(stream), timer: Timer::new(), seat }
+    }
+
+    fn advance(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let this = self.project();
+        let now = Timestamp::now();
+        let deadline = loop {
+            match this.stage {
+                Stage::Accepted(adapter, peer) => {
+                    this.seat.wake_on_stop(cx.waker());
+                    *this.stage = Stage::Open(adapter.accept(peer.clone(), cx.waker().clone(), now));
+                }
+                Stage::Open(session) => {
+                    // A stop comes after a last turn, so that acknowledgements which have arrived count.
+                    if let Continue(deadline) = this.wire.serve(session, now, cx) {
+                        if !this.seat.is_stopping() {
+                            break deadline;
+                        }
+                        session.shut_down(this.wire.output(), now);
+                    }
+                    let closing = Stage::Closing { deadline: now + CLOSING_TIME };
+                    if let Stage::Open(session) = mem::replace(this.stage, closing) {
+                        session.end(now);
+                    }
+                }
+                Stage::Closing { deadline } => {
+                    if this.wire.poll_close(cx).is_ready() || now >= *deadline {
+                        return Poll::Ready(());
+                    }
+                    break *deadline;
+                }
+            }
+        };
+        this.timer.wake_by(deadline, now, cx);
+        Poll::Pending
+    }
+}
+
+impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Future for Connection<A, S> {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.as_mut().project().wire.borrow_buffers();
+        let poll = self.as_mut().advance(cx);
+        self.project().wire.give_back_buffers();
+        poll
+    }
+}
