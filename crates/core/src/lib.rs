@@ -1,12 +1,43 @@
-//! CrossMQ's message model, exchanges and queues.
+//! CrossMQ's message model, exchanges and queues. It knows no socket and no wire format.
+//!
+//! An adapter logs in through the [`Broker`] and does everything else through its [`Client`]. Locks are
+//! taken in one order: a vhost's topology, the journal, a queue.
 
+mod access;
+mod broker;
+mod client;
+mod counters;
+mod definition;
+mod error;
+mod exchange;
 mod message;
+mod node;
+mod numbered;
+mod queue;
+mod recovery;
 pub mod session;
+mod settings;
 pub mod storage;
 mod time;
+mod timers;
+mod vhost;
 
+pub use access::{Authenticator, Credentials, Guest, Login, LoginRequest, User};
+pub use broker::{Broker, DEFAULT_VHOST};
+pub use client::{
+    BindTarget, ChannelId, Client, ClientInfo, ConsumeOptions, ConsumerId, Delivery, DeliveryTag, Event,
+    Outcome, QueueHandle, Retained, Scope, Selection, SubscriptionOptions, Transaction, Verdict,
+};
+pub use counters::Counter;
+pub use definition::{BindingOptions, ExchangeOptions, QueueOptions};
+pub use error::{Error, Resource};
+pub use exchange::{SYSTEM_EXCHANGE, TOPIC_EXCHANGE};
 pub use message::{
     Array, ArrayBuf, Draft, Message, Properties, PropertiesBuf, Property, Protocol, Qos, TOPIC_REPLY_PREFIX,
     Table, TableBuf, Value, text,
 };
+pub use node::{MemoryLevel, Pressure};
+pub use queue::{AckMode, QueueCounts};
+pub use settings::{Limits, Settings};
 pub use time::Timestamp;
+pub use vhost::random_name;

@@ -200,6 +200,16 @@ impl Message {
         std::ptr::from_ref(self.0.head()).addr()
     }
 
+    /// Whether both have the same exchange and routing key.
+    #[inline]
+    pub(crate) fn has_address_of(&self, other: &Self) -> bool {
+        fn address(message: &Message) -> (u32, &[u8]) {
+            let head = message.0.head();
+            (head.key_start, &message.0.bytes()[..head.properties_start as usize])
+        }
+        address(self) == address(other)
+    }
+
     /// `count` clones for the price of one.
     #[inline]
     pub(crate) fn split(self, count: u32) -> Copies {

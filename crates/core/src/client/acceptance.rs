@@ -1,0 +1,138 @@
+//! The one meaning of "accepted": every target queue has the message, and what must be durable is synced.
+
+use std::collections::VecDeque;
+use std::task::Poll;
+
+use super::{Client, Event};
+use crate::storage::Position;
+use crate::vhost::{Fate, Report};
+use crate::{Error, Message};
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// Also the answer to a barrier.
+    Routed,
+    /// No queue wanted it.
+    Unroutable(Message),
+    /// A full queue turned it away.
+    Refused,
+    /// It could not be made durable.
+    Failed(Box<Error>),
+}
+
+/// Which of a client's own changes a wait covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Declarations, bindings, deletions, purges, notes and memos.
+    Definitions,
+    /// Also publishes and settlements.
+    Everything,
+}
+
+pub(super) enum Awaited {
+    /// By its place in the batch.
+    Publish(u32),
+    Barrier(Scope),
+}
+
+#[derive(Default)]
+pub(super) struct Acceptance {
+    /// Tokens of the calls since the last flush.
+    pub(super) awaited: Vec<(u64, Awaited)>,
+    /// Answers that wait for a sync, or behind one that does, or for a pause to end.
+    syncing: VecDeque<(Position, u64, Outcome)>,
+    pub(super) ready: VecDeque<Event>,
+    /// Whether a note or memo has been gathered since the last flush.
+    pub(super) defining: bool,
+    pub(super) defined: Position,
+    pub(super) written: Position,
+    /// Known to be synced.
+    synced: Position,
+}
+
+impl Acceptance {
+    fn position(&self, scope: Scope) -> Position {
+        match scope {
+            Scope::Definitions => self.defined,
+            Scope::Everything => self.defined.max(self.written),
+        }
+    }
+
+    pub(super) fn shrink(&mut self) {
+        if self.ready.is_empty() {
+            self.ready = VecDeque::new();
+        }
+        if self.syncing.is_empty() {
+            self.syncing = VecDeque::new();
+        }
+    }
+}
+
+impl Client {
+    /// Asks for an [`Event::Accepted`] once what this client has done so far is synced: at once if none
+    /// of it concerned the disk.
+    #[inline]
+    pub fn barrier(&mut self, token: u64, scope: Scope) {
+        self.acceptance.awaited.push((token, Awaited::Barrier(scope)));
+    }
+
+    /// The same wait for a session that holds its input meanwhile. The waker is woken when it ends.
+    pub fn poll_synced(&mut self, scope: Scope) -> Poll<Result<(), Error>> {
+        self.flush();
+        self.poll_position(self.acceptance.position(scope))
+    }
+
+    #[inline]
+    fn poll_position(&mut self, position: Position) -> Poll<Result<(), Error>> {
+        if position > self.acceptance.synced {
+            std::task::ready!(self.vhost.node.storage.poll_synced(position, &self.mailbox.waker))?;
+            self.acceptance.synced = position;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Answers the awaited calls of a flush that was appended at `position`.
+    pub(super) fn answer(&mut self, mut report: Report, position: Position) {
+        let acceptance = &mut self.acceptance;
+        acceptance.written = acceptance.written.max(position);
+        let defining = std::mem::take(&mut acceptance.defining);
+        if defining {
+            acceptance.defined = acceptance.defined.max(position);
+        }
+        let awaited = std::mem::take(&mut acceptance.awaited);
+        let (paused, ordered) = (self.publishing.is_paused(), self.info.ordered);
+        acceptance.ready.reserve(awaited.len());
+        for (token, awaited) in awaited {
+            let (wait_for, outcome, withheld) = match awaited {
+                Awaited::Barrier(scope) => (acceptance.position(scope), Outcome::Routed, false),
+                Awaited::Publish(index) => {
+                    let (copies, Fate { routed, stored, refused }) = &mut report.messages[index as usize];
+                    let outcome = match (*routed, *refused) {
+                        (true, false) => Outcome::Routed,
+                        (true, true) => Outcome::Refused,
+                        (false, _) => copies.next().map_or(Outcome::Routed, Outcome::Unroutable),
+                    };
+                    (if *stored || defining { position } else { Position::default() }, outcome, paused)
+                }
+            };
+            if withheld || wait_for > acceptance.synced || (ordered && !acceptance.syncing.is_empty()) {
+                acceptance.syncing.push_back((wait_for, token, outcome));
+            } else {
+                acceptance.ready.push_back(Event::Accepted { token, outcome });
+            }
+        }
+    }
+
+    /// A paused publisher is slowed by getting no answers.
+    #[inline]
+    pub(super) fn release_synced(&mut self) {
+        while let Some(&(position, ..)) = self.acceptance.syncing.front()
+            && !self.publishing.is_paused()
+            && let Poll::Ready(synced) = self.poll_position(position)
+            && let Some((_, token, outcome)) = self.acceptance.syncing.pop_front()
+        {
+            let outcome = synced.map_or_else(|error| Outcome::Failed(Box::new(error)), |()| outcome);
+            self.acceptance.ready.push_back(Event::Accepted { token, outcome });
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! One connection's handle on the broker: the whole of what an adapter may do.
+//!
+//! A session's turn has this shape:
+//!
+//! 1. [`Client::begin_turn`], with the time.
+//! 2. A call for each frame of the input. Publishes, settlements, notes and memos are only gathered; they
+//!    take effect in bulk, in one atomic append, before anything that could tell the difference.
+//! 3. [`Client::next_event`] until it has none.
+//! 4. [`Client::next_delivery`] while the output has room.
+//! 5. [`Client::end_turn`], which gives the client's deadline.
+//!
+//! Dropping a client completes what it published, requeues what it had not settled and deletes its
+//! exclusive queues.
+
+mod acceptance;
+mod bind;
+mod consume;
+mod declare;
+mod deliver;
+mod mailbox;
+mod publish;
+mod settle;
+mod transaction;
+
+use std::collections::VecDeque;
+use std::mem::take;
+use std::sync::Arc;
+use std::task::Waker;
+
+use slab::Slab;
+
+use self::acceptance::Acceptance;
+pub use self::acceptance::{Outcome, Scope};
+pub use self::bind::{BindTarget, Retained};
+use self::consume::{Channel, Source};
+pub use self::consume::{ChannelId, ConsumeOptions, ConsumerId};
+pub use self::declare::{QueueHandle, SubscriptionOptions};
+pub use self::deliver::{Delivery, DeliveryTag};
+pub(crate) use self::mailbox::Mailbox;
+use self::publish::Publishing;
+pub use self::settle::{Selection, Verdict};
+pub use self::transaction::Transaction;
+use crate::queue::Queue;
+use crate::session::Peer;
+use crate::storage::Position;
+use crate::vhost::{Changes, Edit, Publisher, Report, Vhost, Work};
+use crate::{Error, Message, Protocol, Settings, Timestamp, User};
+
+#[derive(Clone, Debug, Default)]
+pub struct ClientInfo {
+    pub protocol: Protocol,
+    /// The client id or connection name, if it gave one.
+    pub name: Option<Arc<str>>,
+    pub peer: Option<Peer>,
+    /// Whether [`Event::Accepted`] must come in the order of the calls, though one then waits for another's sync.
+    pub ordered: bool,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    /// The answer to a publish or a barrier that carried `token`.
+    Accepted {
+        token: u64,
+        outcome: Outcome,
+    },
+    /// Its queue was deleted. Its unsettled deliveries can still be settled.
+    Cancelled(ConsumerId),
+    /// A delivery on this channel was not settled in time. The adapter closes the channel.
+    TimedOut {
+        channel: ChannelId,
+        after: std::time::Duration,
+    },
+    /// An alarm has paused this publisher, for the reason given.
+    Blocked(&'static str),
+    Unblocked,
+    /// The adapter tells its peer why, and closes the connection.
+    Closed(Error),
+}
+
+pub struct Client {
+    id: u64,
+    vhost: Arc<Vhost>,
+    /// `None` for the broker itself.
+    user: Option<Arc<User>>,
+    info: ClientInfo,
+    mailbox: Arc<Mailbox>,
+    now: Timestamp,
+    publishing: Publishing,
+    acceptance: Acceptance,
+    channels: Slab<Channel>,
+    sources: Slab<Source>,
+    /// Sources that have, or may have, something to deliver.
+    due: VecDeque<u32>,
+    /// Sources with settlements that their queues have not heard of.
+    settled: Vec<u32>,
+    /// The last delivery that needed no acknowledgement, while the adapter writes it.
+    in_hand: Option<Message>,
+    /// No delivery times out before this.
+    timeout_at: Timestamp,
+    changes: Changes,
+    events: VecDeque<Event>,
+    exclusive_queues: Vec<Arc<Queue>>,
+}
+
+impl Client {
+    pub(crate) fn new(vhost: Arc<Vhost>, user: Option<Arc<User>>, info: ClientInfo, waker: Waker) -> Self {
+        Self {
+            id: vhost.node.new_id(),
+            vhost,
+            user,
+            info,
+            mailbox: Arc::new(Mailbox::new(waker)),
+            now: Timestamp::default(),
+            publishing: Publishing::default(),
+            acceptance: Acceptance::default(),
+            channels: Slab::with_capacity(1),
+            sources: Slab::with_capacity(1),
+            due: VecDeque::new(),
+            settled: Vec::new(),
+            in_hand: None,
+            timeout_at: Timestamp::NEVER,
+            changes: Changes::default(),
+            events: VecDeque::new(),
+            exclusive_queues: Vec::new(),
+        }
+    }
+
+    pub fn vhost(&self) -> &Arc<str> {
+        &self.vhost.name
+    }
+
+    /// Empty for the broker itself.
+    pub fn login(&self) -> &str {
+        self.user.as_ref().map_or("", |user| &user.name)
+    }
+
+    pub fn info(&self) -> &ClientInfo {
+        &self.info
+    }
+
+    pub fn waker(&self) -> &Waker {
+        &self.mailbox.waker
+    }
+
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        &self.vhost.node.settings
+    }
+
+    pub fn count(&self, counter: crate::Counter, count: u64) {
+        self.vhost.node.counters.add(counter, count);
+    }
+
+    /// Takes a fresh login of the same user, as when a token is renewed.
+    pub fn renew(&mut self, user: Arc<User>) -> Result<(), Error> {
+        if *user.name != *self.login() {
+            return Err(Error::AccessRefused("the new secret belongs to another user".into()));
+        }
+        self.user = Some(user);
+        Ok(())
+    }
+
+    /// Tells the time for all calls until the next turn.
+    #[inline]
+    pub fn begin_turn(&mut self, now: Timestamp) {
+        self.now = now;
+    }
+
+    #[inline]
+    pub fn next_event(&mut self) -> Option<Event> {
+        if let Some(accepted) = self.acceptance.ready.pop_front() {
+            return Some(accepted);
+        }
+        self.flush();
+        self.review_pause();
+        if self.timeout_at <= self.now {
+            self.find_timeouts();
+        }
+        self.release_synced();
+        self.acceptance.ready.pop_front().or_else(|| self.events.pop_front())
+    }
+
+    /// Completes what was gathered and gives back every buffer. Gives the time by which it needs a turn.
+    pub fn end_turn(&mut self) -> Timestamp {
+        self.flush();
+        self.release_synced();
+        self.in_hand = None;
+        if !self.events.is_empty() || !self.acceptance.ready.is_empty() {
+            self.mailbox.waker.wake_by_ref();
+        }
+        self.acceptance.shrink();
+        self.events.shrink_to_fit();
+        self.due.shrink_to(4);
+        self.timeout_at.min(self.publishing.review_at(self.now))
+    }
+
+    /// Makes all that was gathered take effect.
+    #[inline]
+    pub fn flush(&mut self) {
+        let is_idle = self.publishing.staged.is_empty()
+            && self.settled.is_empty()
+            && self.changes.is_empty()
+            && self.acceptance.awaited.is_empty();
+        if !is_idle {
+            self.flush_gathered();
+        }
+    }
+
+    fn flush_gathered(&mut self) {
+        let Self { vhost, publishing, sources, channels, settled, due, .. } = self;
+        let mut work = Work::new(vhost, self.now, take(&mut self.changes));
+        settle::tell_queues(take(settled), sources, channels, due, &mut work);
+        let report = match publishing.take_staged() {
+            messages if messages.is_empty() => Report::default(),
+            messages => work.publish(messages, Publisher::Client(publishing.own_subscription)),
+        };
+        work.finish();
+        let (position, spilled) = (work.position, work.spilled);
+        drop(work);
+        self.consider_pause(&report, spilled);
+        self.answer(report, position);
+    }
+
+    /// Does a job on queues, after all that was gathered.
+    fn work<T>(&mut self, job: impl FnOnce(&mut Work<'_>) -> T) -> T {
+        self.flush();
+        let (result, position) = self.work_now(job);
+        self.acceptance.written = self.acceptance.written.max(position);
+        result
+    }
+
+    fn work_now<T>(&self, job: impl FnOnce(&mut Work<'_>) -> T) -> (T, Position) {
+        let mut work = Work::new(&self.vhost, self.now, Changes::default());
+        let result = job(&mut work);
+        work.finish();
+        (result, work.position)
+    }
+
+    /// Changes the topology. `job` tells whether it concerned something durable, whose definition is then
+    /// waited for even if another client made it.
+    fn edit<T>(
+        &mut self,
+        job: impl FnOnce(&mut crate::vhost::Topology, &mut Work<'_>) -> Result<(T, bool), Error>,
+    ) -> Result<T, Error> {
+        let (result, position) = self.work(|work| {
+            let mut others = Position::default();
+            let result = work.edit(|topology, work| {
+                others = topology.edited_at;
+                job(topology, work)
+            });
+            result.map(|(result, durable)| {
+                (result, if durable { others.max(work.position) } else { work.position })
+            })
+        })?;
+        self.acceptance.defined = self.acceptance.defined.max(position);
+        Ok(result)
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let channels: Vec<_> = self.channels.iter().map(|(key, _)| ChannelId(key as u32)).collect();
+        channels.into_iter().for_each(|channel| self.close_channel(channel));
+        self.flush();
+        for queue in take(&mut self.exclusive_queues) {
+            self.work(|work| work.edit(|topology, work| topology.remove(Edit::DeleteQueue(&queue), work)));
+        }
+    }
+}

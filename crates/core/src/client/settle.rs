@@ -1,0 +1,127 @@
+//! Acknowledges, rejects and requeues deliveries. Queues hear of it in bulk, at the next flush.
+
+use std::collections::VecDeque;
+
+use slab::Slab;
+
+use super::consume::{Channel, Source};
+use super::{ChannelId, Client, DeliveryTag};
+use crate::Error;
+use crate::vhost::Work;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Selection {
+    One(DeliveryTag),
+    /// That one, which must be unsettled, and all unsettled ones before it.
+    UpTo(DeliveryTag),
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Ack,
+    /// Back to the place that it had.
+    Requeue,
+    /// To the dead-letter exchange, if its queue has one.
+    Reject,
+}
+
+impl Client {
+    #[inline]
+    pub fn settle(
+        &mut self,
+        channel: ChannelId,
+        selection: Selection,
+        verdict: Verdict,
+    ) -> Result<(), Error> {
+        self.select(channel, selection, |client, tag| client.settle_one(channel, tag, verdict))
+    }
+
+    /// Calls `each` for the selected deliveries that no transaction has claimed.
+    #[inline]
+    pub(super) fn select(
+        &mut self,
+        channel: ChannelId,
+        selection: Selection,
+        mut each: impl FnMut(&mut Self, u64),
+    ) -> Result<(), Error> {
+        let last = match selection {
+            Selection::All => u64::MAX,
+            Selection::One(DeliveryTag(tag)) | Selection::UpTo(DeliveryTag(tag)) => {
+                self.channel(channel)?
+                    .held
+                    .get_mut(tag)
+                    .filter(|held| !held.reserved)
+                    .ok_or(Error::UnknownTag(tag))?;
+                tag
+            }
+        };
+        if let Selection::One(_) = selection {
+            each(self, last);
+            return Ok(());
+        }
+        let mut from = 0;
+        while let Some((tag, held)) =
+            self.channel(channel)?.held.first_from(from).filter(|(tag, _)| *tag <= last)
+        {
+            if !held.reserved {
+                each(self, tag);
+            }
+            from = tag + 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn settle_one(&mut self, channel: ChannelId, tag: u64, verdict: Verdict) {
+        let Some(channel) = self.channels.get_mut(channel.0 as usize) else { return };
+        let Some(held) = channel.held.remove(tag) else { return };
+        channel.held_bytes -= held.entry.message.size();
+        let Source { settlement, queue, .. } = &mut self.sources[held.source as usize];
+        if settlement.count == 0 {
+            self.settled.push(held.source);
+        }
+        settlement.count += 1;
+        match verdict {
+            Verdict::Ack => held.entry.forget(queue.id, &mut self.changes),
+            Verdict::Requeue => settlement.requeued.push(held.entry),
+            Verdict::Reject => settlement.rejected.push(held.entry),
+        }
+    }
+
+    pub(super) fn unreserve_all(&mut self, channel: ChannelId) {
+        if let Some(channel) = self.channels.get_mut(channel.0 as usize) {
+            channel.held.values_mut().for_each(|held| held.reserved = false);
+        }
+    }
+}
+
+/// Windows open last, so that what was requeued is dealt again before what waited behind it.
+pub(super) fn tell_queues(
+    settled: Vec<u32>,
+    sources: &mut Slab<Source>,
+    channels: &mut Slab<Channel>,
+    due: &mut VecDeque<u32>,
+    work: &mut Work<'_>,
+) {
+    let mut credits = smallvec::SmallVec::<[(u32, u32); 4]>::new();
+    for id in settled {
+        let Some(source) = sources.get_mut(id as usize) else { continue };
+        let settlement = source.take_settlement();
+        if settlement.count > 0 {
+            credits.push((source.channel, if source.uses_window { settlement.count } else { 0 }));
+            source.queue.lock(work).settle(source.seat, settlement);
+        }
+        if source.seat.is_none() && source.unsettled == 0 {
+            sources.remove(id as usize);
+        }
+    }
+    for (channel, credits) in credits {
+        let channel = &mut channels[channel as usize];
+        channel.release(credits, sources, work);
+        channel.held.release_if_empty();
+        if std::mem::take(&mut channel.stalled) {
+            due.extend(&channel.consumers);
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Exchanges: each type's way from a message to the bindings that match it.
+
+mod consistent_hash;
+mod delayed;
+mod direct;
+mod headers;
+mod retained;
+mod topic;
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+
+use self::consistent_hash::ConsistentHash;
+pub(crate) use self::delayed::Delayed;
+use self::direct::Direct;
+use self::headers::Headers;
+use self::retained::RetainedMessages;
+use self::topic::Trie;
+pub(crate) use self::topic::check_levels;
+use crate::definition::Binding;
+use crate::numbered::Numbered;
+use crate::{BindingOptions, Error, ExchangeOptions, Message, Properties, Timestamp};
+
+pub const TOPIC_EXCHANGE: &str = "amq.topic";
+/// The internal topic exchange of the broker's own `$SYS` topics.
+pub const SYSTEM_EXCHANGE: &str = "amq.sys";
+
+/// The name, type and internal flag of the exchanges that every vhost has.
+pub(crate) const BUILT_IN: [(&str, &str, bool); 8] = [
+    ("", "direct", false),
+    ("amq.direct", "direct", false),
+    ("amq.fanout", "fanout", false),
+    ("amq.headers", "headers", false),
+    ("amq.match", "headers", false),
+    (TOPIC_EXCHANGE, "topic", false),
+    ("amq.rabbitmq.event", "topic", true),
+    (SYSTEM_EXCHANGE, "topic", true),
+];
+
+/// The arguments in which two declarations of one exchange must agree.
+pub(crate) const ARGUMENTS: [&str; 4] =
+    ["alternate-exchange", "x-delayed-type", "hash-header", "hash-property"];
+
+/// A binding as the hot path needs it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Route {
+    pub(crate) target: Target,
+    pub(crate) options: BindingOptions,
+    starts_with_wildcard: bool,
+}
+
+/// A slot in the vhost's topology.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    Queue(u32),
+    Exchange(u32),
+}
+
+impl Route {
+    pub(crate) fn new(binding: &Binding, target: Target) -> Self {
+        let starts_with_wildcard = matches!(topic::split_word(&binding.key).0, b"*" | b"#");
+        Self { target, options: binding.options, starts_with_wildcard }
+    }
+
+    /// [MQTT-4.7.2-1]
+    #[inline]
+    fn admits(&self, key: &[u8]) -> bool {
+        !self.options.plain_filter
+            || key.first().is_some_and(|&first| first != b'$' || !self.starts_with_wildcard)
+    }
+}
+
+/// By binding id.
+type Routes = Numbered<Route>;
+
+enum Router {
+    Direct(Direct),
+    Fanout(Routes),
+    Topic(Trie),
+    Headers(Headers),
+    ConsistentHash(ConsistentHash),
+}
+
+impl Router {
+    fn new(options: &ExchangeOptions) -> Result<Self, Error> {
+        let arguments = options.arguments.as_table();
+        let of_kind = |kind: &str| match kind {
+            "direct" => Ok(Self::Direct(Direct::default())),
+            "fanout" => Ok(Self::Fanout(Routes::default())),
+            "topic" => Ok(Self::Topic(Trie::default())),
+            "headers" => Ok(Self::Headers(Headers::default())),
+            "x-consistent-hash" => ConsistentHash::new(arguments).map(Self::ConsistentHash),
+            _ => Err(Error::UnknownExchangeType(kind.to_owned())),
+        };
+        if options.kind != delayed::KIND {
+            return of_kind(&options.kind);
+        }
+        let inner = arguments.get("x-delayed-type").and_then(|kind| kind.as_str()).unwrap_or_default();
+        of_kind(inner).map_err(|_| {
+            Error::Precondition("invalid argument: 'x-delayed-type' must be an existing exchange type".into())
+        })
+    }
+
+    fn add(&mut self, binding: &Binding, route: Route) -> Result<(), Error> {
+        match self {
+            Self::Direct(direct) => direct.add(binding, route),
+            Self::Fanout(routes) => routes.push(binding.id, route),
+            Self::Topic(trie) => trie.add(&binding.key, binding.id, route),
+            Self::Headers(headers) => headers.add(binding, route)?,
+            Self::ConsistentHash(ring) => ring.add(binding, route)?,
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, binding: &Binding) {
+        match self {
+            Self::Direct(direct) => direct.remove(binding),
+            Self::Fanout(routes) => drop(routes.remove(binding.id)),
+            Self::Topic(trie) => trie.remove(&binding.key, binding.id),
+            Self::Headers(headers) => headers.remove(binding),
+            Self::ConsistentHash(ring) => ring.remove(binding),
+        }
+    }
+
+    #[inline]
+    fn route(&self, key: &[u8], properties: Properties<'_>, matched: &mut impl FnMut(&Route)) {
+        let mut admit = |route: &Route| {
+            if route.admits(key) {
+                matched(route);
+            }
+        };
+        match self {
+            Self::Direct(direct) => direct.routes(key).for_each(admit),
+            Self::Fanout(routes) => routes.values().for_each(admit),
+            Self::Topic(trie) => trie.route(key, &mut admit),
+            Self::Headers(headers) => headers.route(properties, &mut admit),
+            Self::ConsistentHash(ring) => ring.route(key, properties).into_iter().for_each(admit),
+        }
+    }
+}
+
+pub(crate) struct Exchange {
+    pub(crate) id: u64,
+    pub(crate) name: Arc<str>,
+    pub(crate) options: ExchangeOptions,
+    /// Takes what none of this exchange's bindings matches.
+    pub(crate) alternate: Option<Box<str>>,
+    pub(crate) outbound: HashSet<Arc<Binding>>,
+    pub(crate) inbound: HashSet<Arc<Binding>>,
+    pub(crate) retained: Mutex<RetainedMessages>,
+    pub(crate) delayed: Option<Arc<Delayed>>,
+    router: Router,
+}
+
+impl Exchange {
+    pub(crate) fn new(id: u64, name: Arc<str>, options: ExchangeOptions) -> Result<Self, Error> {
+        let alternate = options.arguments.as_table().get("alternate-exchange").map(|value| {
+            let not_a_name =
+                || Error::Precondition("invalid arg 'alternate-exchange': it must be a string".into());
+            value.as_str().map(Box::from).ok_or_else(not_a_name)
+        });
+        Ok(Self {
+            router: Router::new(&options)?,
+            alternate: alternate.transpose()?,
+            outbound: HashSet::default(),
+            inbound: HashSet::default(),
+            retained: Mutex::default(),
+            delayed: (options.kind == delayed::KIND).then(|| Delayed::new(id, name.clone(), options.durable)),
+            id,
+            name,
+            options,
+        })
+    }
+
+    pub(crate) fn bind(&mut self, binding: Arc<Binding>, target: Target) -> Result<(), Error> {
+        self.router.add(&binding, Route::new(&binding, target))?;
+        self.outbound.insert(binding);
+        Ok(())
+    }
+
+    pub(crate) fn unbind(&mut self, binding: &Binding) {
+        self.router.remove(binding);
+        self.outbound.remove(binding);
+    }
+
+    /// A binding may be reported more than once.
+    #[inline]
+    pub(crate) fn route(&self, key: &[u8], properties: Properties<'_>, matched: &mut impl FnMut(&Route)) {
+        self.router.route(key, properties, matched);
+    }
+
+    pub(crate) fn is_topic(&self) -> bool {
+        matches!(self.router, Router::Topic(_))
+    }
+
+    /// Whether two messages with the same key can go different ways.
+    #[inline]
+    pub(crate) fn reads_properties(&self) -> bool {
+        self.delayed.is_some() || matches!(self.router, Router::Headers(_) | Router::ConsistentHash(_))
+    }
+
+    /// The retained messages that `binding` matches, in the order of their keys.
+    pub(crate) fn retained_for(&self, binding: &Binding, now: Timestamp) -> Result<Vec<Message>, Error> {
+        let mut alone = Router::new(&self.options)?;
+        alone.add(binding, Route::new(binding, Target::Queue(0)))?;
+        let pattern =
+            if matches!(alone, Router::Topic(_) | Router::Direct(_)) { &binding.key } else { &b"#"[..] };
+        let mut found = Vec::new();
+        self.retained.lock().candidates(pattern, &mut |message| {
+            let mut matches = false;
+            alone.route(message.routing_key(), message.properties(), &mut |_| matches = true);
+            if matches && message.expires_at() > now {
+                found.push(message.clone());
+            }
+        });
+        Ok(found)
+    }
+}

@@ -1,0 +1,120 @@
+//! The last retained message of each routing key of one exchange.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::ops::Bound::{Included, Unbounded};
+
+use super::topic::split_word;
+use crate::Message;
+
+#[derive(Default)]
+pub(crate) struct RetainedMessages(BTreeSet<ByKey>);
+
+impl RetainedMessages {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn get(&self, key: &[u8]) -> Option<&Message> {
+        self.0.get(key).map(|found| &found.0)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Message> {
+        self.0.iter().map(|found| &found.0)
+    }
+
+    pub(crate) fn set(&mut self, message: Message) {
+        self.0.replace(ByKey(message));
+    }
+
+    /// Whether there was one.
+    pub(crate) fn clear(&mut self, key: &[u8]) -> bool {
+        self.0.remove(key)
+    }
+
+    /// Visits every message that `pattern` matches and few others, by seeking past keys that cannot match.
+    pub(super) fn candidates(&self, pattern: &[u8], visit: &mut dyn FnMut(&Message)) {
+        self.below(&mut Vec::new(), pattern, visit);
+    }
+
+    /// `prefix` is empty or ends in a dot, and `pattern` is for the words behind it.
+    fn below(&self, prefix: &mut Vec<u8>, pattern: &[u8], visit: &mut dyn FnMut(&Message)) {
+        let depth = prefix.len();
+        match split_word(pattern) {
+            (b"#", _) => {
+                let under = self.0.range::<[u8], _>((Included(&prefix[..]), Unbounded));
+                under.take_while(|found| found.key().starts_with(prefix)).for_each(|found| visit(&found.0));
+            }
+            (b"*", rest) => {
+                let mut cursor = self.0.range::<[u8], _>((Included(&prefix[..]), Unbounded));
+                while let Some(found) = cursor.next().filter(|found| found.key().starts_with(prefix)) {
+                    let (word, Some(_)) = split_word(&found.key()[depth..]) else {
+                        visit(&found.0);
+                        continue;
+                    };
+                    prefix.extend_from_slice(word);
+                    self.descend(prefix, rest, visit);
+                    // `/` is the byte after `.`, so this is past every key below the word.
+                    prefix.push(b'/');
+                    cursor = self.0.range::<[u8], _>((Included(&prefix[..]), Unbounded));
+                    prefix.truncate(depth);
+                }
+            }
+            (word, rest) => {
+                prefix.extend_from_slice(word);
+                self.get(prefix).into_iter().for_each(&mut *visit);
+                self.descend(prefix, rest, visit);
+                prefix.truncate(depth);
+            }
+        }
+    }
+
+    fn descend(&self, prefix: &mut Vec<u8>, pattern: Option<&[u8]>, visit: &mut dyn FnMut(&Message)) {
+        if let Some(pattern) = pattern {
+            prefix.push(b'.');
+            self.below(prefix, pattern, visit);
+            prefix.pop();
+        }
+    }
+}
+
+impl FromIterator<Message> for RetainedMessages {
+    fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
+        Self(messages.into_iter().map(ByKey).collect())
+    }
+}
+
+struct ByKey(Message);
+
+impl ByKey {
+    fn key(&self) -> &[u8] {
+        self.0.routing_key()
+    }
+}
+
+impl Borrow<[u8]> for ByKey {
+    fn borrow(&self) -> &[u8] {
+        self.key()
+    }
+}
+
+impl Ord for ByKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(other.key())
+    }
+}
+
+impl PartialOrd for ByKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for ByKey {}

@@ -1,0 +1,196 @@
+//! A queue's consumers: whose turn it is, and how much each may take.
+//!
+//! The queue deals entries into each consumer's outbox. The consumer's connection collects them in bulk.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use slab::Slab;
+
+use crate::Qos;
+use crate::client::Mailbox;
+use crate::storage::Entry;
+
+/// A consumer whose connection does not collect its outbox is passed over from here on.
+const OUTBOX_BYTES: usize = 1 << 20;
+
+/// Which deliveries wait for an acknowledgement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AckMode {
+    #[default]
+    Never,
+    Always,
+    /// Those above QoS 0, after their QoS has been capped at this.
+    ByQos(Qos),
+}
+
+impl AckMode {
+    #[inline]
+    pub(crate) fn qos_of(self, entry: &Entry) -> Qos {
+        match self {
+            Self::ByQos(cap) => entry.marks.qos().min(cap),
+            _ => entry.marks.qos(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn awaits(self, entry: &Entry) -> bool {
+        match self {
+            Self::Never => false,
+            Self::Always => true,
+            Self::ByQos(_) => self.qos_of(entry) > Qos::AtMostOnce,
+        }
+    }
+}
+
+/// The prefetch that all consumers of one channel share.
+#[derive(Default)]
+pub(crate) struct Window {
+    /// Zero for none.
+    pub(crate) limit: AtomicU32,
+    used: AtomicU32,
+}
+
+impl Window {
+    #[inline]
+    fn claim(&self) -> bool {
+        let limit = self.limit.load(Ordering::Relaxed);
+        let claimed = |used| (limit == 0 || used < limit).then_some(used + 1);
+        self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claimed).is_ok()
+    }
+
+    /// Tells whether it had been full, in which case consumers may have been passed over.
+    pub(crate) fn release(&self, count: u32) -> bool {
+        let limit = self.limit.load(Ordering::Relaxed);
+        count > 0 && self.used.fetch_sub(count, Ordering::Relaxed) >= limit && limit > 0
+    }
+}
+
+pub(crate) struct Consumer {
+    pub(crate) mailbox: Arc<Mailbox>,
+    /// The client's name for it.
+    pub(crate) id: u32,
+    pub(crate) window: Arc<Window>,
+    pub(crate) ack: AckMode,
+    /// Zero for none.
+    pub(crate) prefetch: u32,
+    pub(crate) priority: i64,
+    pub(crate) exclusive: bool,
+}
+
+pub(super) struct Seat {
+    pub(super) consumer: Consumer,
+    pub(super) outbox: Vec<Entry>,
+    outbox_bytes: usize,
+    /// Entries dealt that await an acknowledgement, those in the outbox included.
+    pub(super) unacknowledged: u32,
+    arrival: u64,
+    in_turn: bool,
+}
+
+impl Seat {
+    /// Takes credit for `entry` if there is any.
+    #[inline]
+    pub(super) fn claim(&mut self, entry: &Entry) -> bool {
+        let Consumer { ack, prefetch, window, .. } = &self.consumer;
+        if self.outbox_bytes >= OUTBOX_BYTES {
+            return false;
+        }
+        if !ack.awaits(entry) {
+            return true;
+        }
+        let has_credit = (*prefetch == 0 || self.unacknowledged < *prefetch) && window.claim();
+        self.unacknowledged += u32::from(has_credit);
+        has_credit
+    }
+
+    /// `expected` is a guess at how many entries will be dealt in all.
+    #[inline]
+    pub(super) fn deal(&mut self, entry: Entry, expected: usize) {
+        if self.outbox.is_empty() {
+            self.outbox.reserve(expected);
+            self.consumer.mailbox.announce(self.consumer.id);
+        }
+        self.outbox_bytes += entry.message.size();
+        self.outbox.push(entry);
+    }
+
+    pub(super) fn collect(&mut self) -> Vec<Entry> {
+        self.outbox_bytes = 0;
+        std::mem::take(&mut self.outbox)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Consumers {
+    pub(super) seats: Slab<Seat>,
+    /// Those that may have room, by falling priority. The first has the turn.
+    turns: VecDeque<u32>,
+    /// With a single active consumer: that one.
+    active: Option<u32>,
+    arrivals: u64,
+}
+
+impl Consumers {
+    pub(super) fn add(&mut self, consumer: Consumer, single_active: bool) -> u32 {
+        self.arrivals += 1;
+        if self.seats.capacity() == 0 {
+            self.seats.reserve_exact(1);
+        }
+        let (outbox, arrival) = (Vec::new(), self.arrivals);
+        let seat = Seat { consumer, outbox, outbox_bytes: 0, unacknowledged: 0, arrival, in_turn: false };
+        let key = self.seats.insert(seat) as u32;
+        if single_active {
+            self.active.get_or_insert(key);
+        }
+        self.resume(key);
+        key
+    }
+
+    pub(super) fn remove(&mut self, key: u32) -> Option<Seat> {
+        let seat = self.seats.try_remove(key as usize)?;
+        if seat.in_turn {
+            self.turns.retain(|other| *other != key);
+        }
+        if self.active == Some(key) {
+            let rank = |seat: &Seat| (std::cmp::Reverse(seat.consumer.priority), seat.arrival);
+            self.active = self.seats.iter().min_by_key(|(_, seat)| rank(seat)).map(|(key, _)| key as u32);
+            self.active.into_iter().for_each(|key| self.resume(key));
+        }
+        Some(seat)
+    }
+
+    /// Gives a consumer turns again, behind the others of its priority.
+    #[inline]
+    pub(super) fn resume(&mut self, key: u32) {
+        let may_consume = self.active.is_none_or(|active| active == key);
+        let Some(seat) = self.seats.get_mut(key as usize).filter(|seat| may_consume && !seat.in_turn) else {
+            return;
+        };
+        seat.in_turn = true;
+        let priority = seat.consumer.priority;
+        let goes_before = |other: &u32| self.seats[*other as usize].consumer.priority >= priority;
+        if self.turns.back().is_none_or(goes_before) {
+            self.turns.push_back(key);
+        } else {
+            self.turns.insert(self.turns.partition_point(goes_before), key);
+        }
+    }
+
+    /// The consumer whose turn it is, and how many want turns.
+    #[inline]
+    pub(super) fn current(&mut self) -> Option<(&mut Seat, usize)> {
+        Some((self.seats.get_mut(*self.turns.front()? as usize)?, self.turns.len()))
+    }
+
+    /// Ends the current turn. A consumer without room gets no more until it is resumed.
+    #[inline]
+    pub(super) fn pass(&mut self, has_room: bool) {
+        let Some(key) = self.turns.pop_front() else { return };
+        self.seats[key as usize].in_turn = false;
+        if has_room {
+            self.resume(key);
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! One first-in, first-out line of waiting entries, whose middle may be on disk.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::entry::{REDELIVERED, STORED};
+use crate::storage::{Change, Entry, RecoveredList};
+use crate::vhost::{Changes, list_id};
+
+/// A number of messages and the length of their bodies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Load {
+    pub(super) count: u64,
+    pub(super) body_bytes: u64,
+}
+
+impl Load {
+    #[inline]
+    fn add(&mut self, entry: &Entry) {
+        self.count += 1;
+        self.body_bytes += entry.message.body().len() as u64;
+    }
+
+    #[inline]
+    fn subtract(&mut self, entry: &Entry) {
+        self.count = self.count.saturating_sub(1);
+        self.body_bytes = self.body_bytes.saturating_sub(entry.message.body().len() as u64);
+    }
+
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self { count: self.count + other.count, body_bytes: self.body_bytes + other.body_bytes }
+    }
+
+    /// What it counts against a quota: an empty message takes room too.
+    pub(super) fn weight(self) -> u64 {
+        self.body_bytes + 128 * self.count
+    }
+}
+
+/// In order of sequence number: `front`, then what is paged out, then its `back`.
+#[derive(Default)]
+pub(super) struct Lane {
+    pub(super) id: u16,
+    front: VecDeque<Entry>,
+    pub(super) front_bytes: usize,
+    paged: Option<Box<Paged>>,
+    pub(super) load: Load,
+    /// Entries below this have come back from a consumer. They stay in memory, because the numbers between
+    /// theirs may belong to entries that are still out, and a paged range must hold only waiting ones.
+    pinned_below: u64,
+}
+
+#[derive(Default)]
+struct Paged {
+    range: Range<u64>,
+    count: u64,
+    reading: bool,
+    has_been_read: bool,
+    /// Entries below this were out with a consumer before the restart.
+    redelivered_below: u64,
+    back: VecDeque<Entry>,
+    back_bytes: usize,
+}
+
+impl Lane {
+    pub(super) fn new(id: u16) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    pub(super) fn recover(&mut self, list: &RecoveredList) {
+        let (range, count, redelivered_below) = (list.range.clone(), list.count, list.delivered_below);
+        self.paged = Some(Box::new(Paged { range, count, redelivered_below, ..Paged::default() }));
+        self.load = Load { count, body_bytes: list.body_bytes };
+    }
+
+    /// `None` also while the first entry is on disk.
+    #[inline]
+    pub(super) fn head(&self) -> Option<&Entry> {
+        self.front.front()
+    }
+
+    /// The first entry's number, or a lower bound if that entry is on disk.
+    #[inline]
+    pub(super) fn head_sequence(&self) -> Option<u64> {
+        self.head().map(|entry| entry.sequence).or_else(|| Some(self.paged.as_ref()?.range.start))
+    }
+
+    pub(super) fn is_paged(&self) -> bool {
+        self.paged.is_some()
+    }
+
+    pub(super) fn has_been_read(&self) -> bool {
+        self.paged.as_ref().is_some_and(|paged| paged.has_been_read)
+    }
+
+    /// Whether the front's last entry may be paged out.
+    pub(super) fn can_spill(&self) -> bool {
+        self.front.len() > 1
+            && self.front.back().is_some_and(|last| last.sequence >= self.pinned_below)
+            && self.paged.as_ref().is_none_or(|paged| !paged.reading)
+    }
+
+    pub(super) fn resident_bytes(&self) -> usize {
+        self.front_bytes + self.back_bytes()
+    }
+
+    pub(super) fn back_bytes(&self) -> usize {
+        self.paged.as_ref().map_or(0, |paged| paged.back_bytes)
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, entry: Entry) {
+        self.load.add(&entry);
+        let (entries, bytes) = match &mut self.paged {
+            None => (&mut self.front, &mut self.front_bytes),
+            Some(paged) => (&mut paged.back, &mut paged.back_bytes),
+        };
+        *bytes += entry.message.size();
+        entries.push_back(entry);
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<Entry> {
+        let entry = self.front.pop_front()?;
+        self.load.subtract(&entry);
+        self.front_bytes -= entry.message.size();
+        Some(entry)
+    }
+
+    /// Puts entries back in the places that they had.
+    pub(super) fn restore(&mut self, mut entries: Vec<Entry>) {
+        for entry in &entries {
+            self.load.add(entry);
+            self.front_bytes += entry.message.size();
+            self.pinned_below = self.pinned_below.max(entry.sequence + 1);
+        }
+        let last = entries.iter().map(|entry| entry.sequence).max().unwrap_or_default();
+        entries.extend(self.front.drain(..self.front.partition_point(|entry| entry.sequence < last)));
+        entries.sort_by_key(|entry| entry.sequence);
+        entries.into_iter().rev().for_each(|entry| self.front.push_front(entry));
+    }
+
+    /// Gives back the memory of a burst.
+    #[inline]
+    pub(super) fn shrink(&mut self) {
+        if self.front.capacity() > 4 * self.front.len() {
+            self.front.shrink_to(2 * self.front.len());
+        }
+    }
+
+    /// Pages out the back, and as much of the front as leaves about `keep_bytes` of it, or its head at least.
+    pub(super) fn spill(&mut self, keep_bytes: usize, queue: u64, changes: &mut Changes) {
+        let mut leaving = VecDeque::new();
+        while self.front_bytes > keep_bytes
+            && self.can_spill()
+            && let Some(entry) = self.front.pop_back()
+        {
+            self.front_bytes -= entry.message.size();
+            leaving.push_front(entry);
+        }
+        self.shrink();
+        if let Some(paged) = &mut self.paged {
+            leaving.extend(std::mem::take(&mut paged.back));
+            paged.back_bytes = 0;
+        }
+        let (Some(first), Some(last)) = (leaving.front(), leaving.back()) else { return };
+        let range = first.sequence..last.sequence + 1;
+        let paged =
+            self.paged.get_or_insert_with(|| Box::new(Paged { range: range.clone(), ..Paged::default() }));
+        paged.range = paged.range.start.min(range.start)..paged.range.end.max(range.end);
+        paged.count += leaving.len() as u64;
+        let redelivered = leaving.iter().rev().find(|entry| entry.marks.has(REDELIVERED));
+        paged.redelivered_below =
+            paged.redelivered_below.max(redelivered.map_or(0, |entry| entry.sequence + 1));
+        let entries: Vec<_> = leaving.into_iter().filter(|entry| !entry.marks.has(STORED)).collect();
+        if !entries.is_empty() {
+            changes.push(Change::Spill { list: list_id(queue, self.id), entries });
+        }
+    }
+
+    /// The range to read, unless nothing is paged out or a read is under way.
+    pub(super) fn start_read(&mut self) -> Option<Range<u64>> {
+        let paged = self.paged.as_mut().filter(|paged| !paged.reading)?;
+        paged.reading = true;
+        Some(paged.range.clone())
+    }
+
+    /// Ends the read of `asked`, with what it found or, if it failed, with nothing.
+    pub(super) fn finish_read(&mut self, asked: Range<u64>, entries: Option<Vec<Entry>>) {
+        // After a purge the lane has moved on.
+        let Some(paged) =
+            self.paged.as_mut().filter(|paged| paged.reading && paged.range.start == asked.start)
+        else {
+            return;
+        };
+        (paged.reading, paged.has_been_read) = (false, true);
+        let Some(entries) = entries else { return };
+        paged.range.start = entries.last().map_or(asked.end, |last| last.sequence + 1);
+        paged.count = paged.count.saturating_sub(entries.len() as u64);
+        for mut entry in entries {
+            if entry.sequence < paged.redelivered_below {
+                entry.marks.flags |= REDELIVERED;
+            }
+            self.front_bytes += entry.message.size();
+            self.front.push_back(entry);
+        }
+        if let Some(mut paged) = self.paged.take_if(|paged| paged.count == 0 || paged.range.is_empty()) {
+            self.load.count -= paged.count;
+            self.front_bytes += paged.back_bytes;
+            self.front.append(&mut paged.back);
+        }
+    }
+
+    pub(super) fn purge(&mut self, queue: u64, changes: &mut Changes) {
+        let Self { front, paged, .. } = std::mem::replace(self, Self::new(self.id));
+        front.iter().for_each(|entry| entry.forget(queue, changes));
+        if let Some(paged) = paged {
+            changes.push(Change::Remove { list: list_id(queue, self.id), range: paged.range });
+            paged.back.iter().for_each(|entry| entry.forget(queue, changes));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What a client asks of a queue: to consume, collect, get, settle and cancel.
+
+use std::task::{Poll, Waker};
+
+use super::dead_letter::Reason;
+use super::entry::REDELIVERED;
+use super::{Consumer, Locked};
+use crate::Error;
+use crate::storage::Entry;
+
+/// What a consumer has decided since it last told its queue.
+#[derive(Default)]
+pub(crate) struct Settlement {
+    /// How many deliveries it settled, in whatever way.
+    pub(crate) count: u32,
+    pub(crate) requeued: Vec<Entry>,
+    pub(crate) rejected: Vec<Entry>,
+}
+
+impl Locked<'_, '_, '_> {
+    fn check_exists(&self) -> Result<(), Error> {
+        if self.state.deleted {
+            Err(Error::NotFound(self.work.vhost.queue_resource(&self.queue.name)))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Gives the consumer's seat.
+    pub(crate) fn consume(&mut self, consumer: Consumer) -> Result<u32, Error> {
+        self.check_exists()?;
+        let single_active = self.state.rules.single_active_consumer;
+        let first = self.state.consumers.seats.iter().next();
+        if first.is_some_and(|(_, seat)| seat.consumer.exclusive || consumer.exclusive)
+            || (single_active && consumer.exclusive)
+        {
+            let queue = self.work.vhost.queue_resource(&self.queue.name);
+            return Err(Error::AccessRefused(format!("{queue} in exclusive use")));
+        }
+        self.state.had_consumer = true;
+        let seat = self.state.consumers.add(consumer, single_active);
+        self.advance();
+        Ok(seat)
+    }
+
+    /// Empties the outbox. `None` once the queue is deleted and nothing is left.
+    pub(crate) fn collect(&mut self, seat: u32) -> Option<Vec<Entry>> {
+        let deleted = self.state.deleted;
+        let found = self.state.consumers.seats.get_mut(seat as usize)?;
+        let entries = found.collect();
+        if deleted && entries.is_empty() {
+            return None;
+        } else if deleted {
+            found.consumer.mailbox.announce(found.consumer.id);
+        }
+        self.resume(seat);
+        Some(entries)
+    }
+
+    /// Looks again at a consumer that may have been passed over.
+    pub(crate) fn resume(&mut self, seat: u32) {
+        self.state.consumers.resume(seat);
+        self.advance();
+    }
+
+    pub(crate) fn set_prefetch(&mut self, seat: u32, prefetch: u32) {
+        if let Some(found) = self.state.consumers.seats.get_mut(seat as usize) {
+            found.consumer.prefetch = prefetch;
+        }
+        self.resume(seat);
+    }
+
+    /// Takes back what the consumer collected but did not send, and its outbox, along with its last
+    /// settlement. Gives how many of the former held credit.
+    pub(crate) fn cancel(&mut self, seat: u32, mut unsent: Vec<Entry>, settlement: Settlement) -> u32 {
+        let Some(mut seat) = self.state.consumers.remove(seat) else { return 0 };
+        unsent.append(&mut seat.outbox);
+        let credits = unsent.iter().filter(|entry| seat.consumer.ack.awaits(entry)).count();
+        self.state.unacknowledged -= credits as u64;
+        self.state.used_at = self.work.now;
+        self.restore(unsent);
+        self.settle(None, settlement);
+        credits as u32
+    }
+
+    /// The next entry and the number left behind it. Pending while that entry is being read from disk.
+    pub(crate) fn get(
+        &mut self,
+        will_settle: bool,
+        waker: &Waker,
+    ) -> Poll<Result<Option<(Entry, u64)>, Error>> {
+        self.check_exists()?;
+        self.state.used_at = self.work.now;
+        self.expire();
+        let entry = self.pop();
+        let left = self.state.backlog.load().count;
+        let must_wait = entry.is_none() && left > 0;
+        if must_wait && let Some(failure) = &self.state.read_failure {
+            return Poll::Ready(Err(failure.0.clone().into()));
+        }
+        if must_wait && !self.state.waiting_for_head.iter().any(|waiting| waiting.will_wake(waker)) {
+            self.state.waiting_for_head.push(waker.clone());
+        }
+        self.state.unacknowledged += u64::from(entry.is_some() && will_settle);
+        self.advance();
+        if must_wait { Poll::Pending } else { Poll::Ready(Ok(entry.map(|entry| (entry, left)))) }
+    }
+
+    pub(crate) fn settle(&mut self, seat: Option<u32>, settlement: Settlement) {
+        let Settlement { count, mut requeued, rejected } = settlement;
+        self.state.unacknowledged -= u64::from(count);
+        if let Some(key) = seat
+            && let Some(seat) = self.state.consumers.seats.get_mut(key as usize)
+        {
+            seat.unacknowledged -= count;
+            self.state.consumers.resume(key);
+        }
+        if self.state.deleted {
+            return;
+        }
+        rejected.into_iter().for_each(|entry| self.bury(entry, Reason::Rejected));
+        requeued.iter_mut().for_each(|entry| entry.marks.flags |= REDELIVERED);
+        if self.state.rules.quorum {
+            self.count_returns(&mut requeued);
+        }
+        self.restore(requeued);
+        self.advance();
+    }
+
+    fn count_returns(&mut self, requeued: &mut Vec<Entry>) {
+        for entry in &mut *requeued {
+            entry.marks.returns = entry.marks.returns.saturating_add(1);
+            entry.save_marks(self.queue.id, &mut self.work.changes);
+        }
+        let limit = self.state.rules.delivery_limit.unwrap_or(u64::MAX);
+        for entry in requeued.extract_if(.., |entry| u64::from(entry.marks.returns) > limit) {
+            self.bury(entry, Reason::DeliveryLimit);
+        }
+    }
+
+    fn restore(&mut self, entries: Vec<Entry>) {
+        if !self.state.deleted {
+            self.state.backlog.restore(entries);
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Works out where a batch of messages goes, without touching a queue.
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use smallvec::SmallVec;
+
+use super::Topology;
+use crate::definition::QueueKind;
+use crate::exchange::{Delayed, Exchange, Target};
+use crate::message::Notable;
+use crate::queue::{Grant, would_cycle};
+use crate::{BindingOptions, Message, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Publisher {
+    /// With the id of the subscription that its no-local bindings belong to.
+    Client(Option<u64>),
+    Broker,
+    DeadLetters,
+}
+
+/// Neighbouring messages that one queue gets on the same terms.
+pub(super) struct Arrival<'t> {
+    pub(super) messages: Range<u32>,
+    pub(super) grant: Grant,
+    pub(super) rewrite: Option<Box<Rewrite<'t>>>,
+}
+
+/// What a queue's copy needs beyond the published message.
+#[derive(Default)]
+pub(super) struct Rewrite<'t> {
+    pub(super) exchange: Option<&'t str>,
+    pub(super) more_labels: Vec<u32>,
+}
+
+pub(super) type Arrivals<'t> = SmallVec<[Arrival<'t>; 1]>;
+
+pub(super) struct Plan<'t> {
+    topology: &'t Topology,
+    publisher: Publisher,
+    /// By queue slot.
+    pub(super) queues: IndexMap<u32, Arrivals<'t>, RandomState>,
+    /// Messages that wait in a delayed exchange.
+    pub(super) delayed: Vec<(&'t Exchange, u32)>,
+    /// For each message, how many places it goes to.
+    pub(super) copies: Vec<u32>,
+    /// The last exchange that was looked up.
+    last_exchange: Option<&'t Exchange>,
+}
+
+/// The routing of one message, which its equal neighbours share.
+struct Trip<'m> {
+    message: &'m Message,
+    messages: Range<u32>,
+    copies: u32,
+    /// Exchanges still to visit. Most trips never leave the first.
+    ahead: Vec<u32>,
+    /// Whether anything but the exchange and the key decided the way.
+    read_properties: bool,
+}
+
+impl<'t> Plan<'t> {
+    pub(super) fn new(topology: &'t Topology, publisher: Publisher, messages: &[Message]) -> Self {
+        let copies = Vec::with_capacity(messages.len());
+        let mut plan = Self {
+            topology,
+            publisher,
+            queues: IndexMap::default(),
+            delayed: Vec::new(),
+            copies,
+            last_exchange: None,
+        };
+        let mut rest = messages;
+        while let Some((first, others)) = rest.split_first() {
+            let alike = 1 + others.iter().take_while(|other| first.has_address_of(other)).count();
+            let (run, later) = rest.split_at(alike);
+            plan.route_run(run);
+            rest = later;
+        }
+        plan
+    }
+
+    /// Routes messages of one exchange and key: together if possible, which is then nearly free.
+    fn route_run(&mut self, run: &[Message]) {
+        let [first, others @ ..] = run else { return };
+        let read_properties = self.route(first, 1);
+        if read_properties || others.iter().any(|other| other.properties().has(Notable::COPIES)) {
+            others.iter().for_each(|other| _ = self.route(other, 1));
+        } else if !others.is_empty() {
+            self.route(first, others.len() as u32);
+        }
+    }
+
+    #[inline]
+    pub(super) fn exchange_of(&mut self, message: &Message) -> Option<&'t Exchange> {
+        if self.last_exchange.is_none_or(|last| last.name.as_bytes() != message.exchange()) {
+            let slot = self.topology.exchange_slot(message.exchange());
+            self.last_exchange = slot.map(|slot| &self.topology.exchanges[slot as usize]);
+        }
+        self.last_exchange
+    }
+
+    /// Routes the next `count` messages as if they were `message`. Tells whether its properties mattered.
+    #[inline]
+    fn route(&mut self, message: &Message, count: u32) -> bool {
+        let start = self.copies.len() as u32;
+        let read_properties =
+            self.publisher == Publisher::DeadLetters || message.properties().has(Notable::COPIES);
+        let mut trip =
+            Trip { message, messages: start..start + count, copies: 0, ahead: Vec::new(), read_properties };
+        if let Some(exchange) = self.exchange_of(message) {
+            self.visit(exchange, &mut trip);
+            if !trip.ahead.is_empty() {
+                self.visit_bound_exchanges(exchange, &mut trip);
+            }
+        }
+        self.copies.resize(trip.messages.end as usize, trip.copies);
+        trip.read_properties
+    }
+
+    /// Each exchange is visited once, so cycles end.
+    fn visit_bound_exchanges(&mut self, first: &Exchange, trip: &mut Trip<'_>) {
+        let mut seen = HashSet::from_iter([first.id]);
+        while let Some(slot) = trip.ahead.pop() {
+            let exchange = &self.topology.exchanges[slot as usize];
+            if seen.insert(exchange.id) {
+                self.visit(exchange, trip);
+            }
+        }
+    }
+
+    #[inline]
+    fn visit(&mut self, exchange: &'t Exchange, trip: &mut Trip<'_>) {
+        let message = trip.message;
+        trip.read_properties |= exchange.reads_properties();
+        if exchange.delayed.is_some() && Delayed::delay_of(message).is_some() {
+            self.delayed.push((exchange, trip.messages.start));
+            trip.copies += 1;
+            return;
+        }
+        let mut matched = self.route_key(exchange, message.routing_key(), trip);
+        if message.properties().has(Notable::COPIES) {
+            for key in copy_keys(message) {
+                matched |= self.route_key(exchange, key, trip);
+            }
+        }
+        if !matched && let Some(alternate) = &exchange.alternate {
+            trip.ahead.extend(self.topology.exchange_slot(alternate.as_bytes()));
+        }
+    }
+
+    fn route_key(&mut self, exchange: &'t Exchange, key: &[u8], trip: &mut Trip<'_>) -> bool {
+        let mut matched = false;
+        if exchange.name.is_empty() {
+            let is_reachable = |slot: &u32| {
+                !matches!(self.topology.queues[*slot as usize].queue.kind, QueueKind::Subscription { .. })
+            };
+            if let Some(slot) = self.topology.queue_slot(key).filter(is_reachable) {
+                matched = true;
+                self.arrive(slot, &BindingOptions::default(), exchange, trip);
+            }
+        } else {
+            exchange.route(key, trip.message.properties(), &mut |route| {
+                matched = true;
+                match route.target {
+                    Target::Queue(slot) => self.arrive(slot, &route.options, exchange, trip),
+                    Target::Exchange(slot) => trip.ahead.push(slot),
+                }
+            });
+        }
+        matched
+    }
+
+    #[inline]
+    fn arrive(&mut self, slot: u32, options: &BindingOptions, source: &'t Exchange, trip: &mut Trip<'_>) {
+        let queue = || &self.topology.queues[slot as usize].queue;
+        let barred = match self.publisher {
+            Publisher::Client(own) => options.no_local && own == Some(queue().id),
+            Publisher::Broker => false,
+            Publisher::DeadLetters => would_cycle(trip.message, &queue().name),
+        };
+        if barred {
+            return;
+        }
+        let arrivals = match self.queues.last_mut() {
+            Some((last, arrivals)) if *last == slot => arrivals,
+            _ => self.queues.entry(slot).or_default(),
+        };
+        let grant = Grant::new(options);
+        let renamed =
+            (options.named && source.name.as_bytes() != trip.message.exchange()).then_some(&*source.name);
+        let mut of_this_trip =
+            arrivals.iter_mut().rev().take_while(|arrival| arrival.messages == trip.messages);
+        let same_name = |arrival: &&mut Arrival<'_>| {
+            arrival.grant.named == options.named
+                && arrival.rewrite.as_ref().and_then(|to| to.exchange) == renamed
+        };
+        if let Some(arrival) = of_this_trip.find(same_name) {
+            return arrival.merge(grant);
+        }
+        let rewrite = renamed.map(|name| Box::new(Rewrite { exchange: Some(name), more_labels: Vec::new() }));
+        arrivals.push(Arrival { messages: trip.messages.clone(), grant, rewrite });
+        trip.copies += 1;
+    }
+}
+
+impl Arrival<'_> {
+    fn merge(&mut self, other: Grant) {
+        self.grant.max_qos = self.grant.max_qos.max(other.max_qos);
+        self.grant.retain |= other.retain;
+        if self.grant.label == 0 {
+            self.grant.label = other.label;
+        } else if other.label != 0 && other.label != self.grant.label {
+            let labels = &mut self.rewrite.get_or_insert_default().more_labels;
+            if !labels.contains(&other.label) {
+                labels.push(other.label);
+            }
+        }
+    }
+}
+
+/// The further routing keys in the `CC` and `BCC` headers.
+fn copy_keys(message: &Message) -> impl Iterator<Item = &[u8]> {
+    let lists = message.properties().headers().filter_map(|header| match header {
+        (b"CC" | b"BCC", Value::Array(keys)) => Some(keys),
+        _ => None,
+    });
+    lists.flat_map(|keys| keys.iter().filter_map(Value::as_bytes))
+}
