@@ -21,6 +21,8 @@ use crate::wire::Wire;
 
 /// How long a peer has to take the last output and close its side.
 const CLOSING_TIME: Duration = Duration::from_secs(5);
+/// The same when the daemon stops, which waits for its slowest peer.
+const STOPPING_TIME: Duration = Duration::from_secs(2);
 
 pin_project! {
     pub(crate) struct Connection<A: Adapter, S> {
@@ -63,7 +65,8 @@ impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Connection<A, S> {
                         }
                         session.shut_down(this.wire.output(), now);
                     }
-                    let closing = Stage::Closing { deadline: now + CLOSING_TIME };
+                    let time = if this.seat.is_stopping() { STOPPING_TIME } else { CLOSING_TIME };
+                    let closing = Stage::Closing { deadline: now + time };
                     if let Stage::Open(session) = mem::replace(this.stage, closing) {
                         session.end(now);
                     }

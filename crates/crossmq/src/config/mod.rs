@@ -1,0 +1,114 @@
+//! The daemon's settings: defaults, overridden by a TOML file, overridden by `CROSSMQ_` variables.
+
+mod addresses;
+mod section;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use config::{Environment, File, FileFormat};
+use serde::Deserialize;
+use tracing::Level;
+
+pub use self::addresses::Addresses;
+pub use self::section::Section;
+pub use self::value::{LogFormat, MemoryLimit};
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub log: Log,
+    pub resources: Resources,
+    pub amqp: Section<Http, 5672>,
+    pub mqtt: Section<Http, 1883>,
+    pub stomp: Section<Http, 61613>,
+    pub http: Section<Http, 15672>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data_dir: "data".into(),
+            log: Log::default(),
+            resources: Resources::default(),
+            amqp: Section::default(),
+            mqtt: Section::default(),
+            stomp: Section::default(),
+            http: Section::default(),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    #[serde(deserialize_with = "value::level")]
+    pub level: Level,
+    pub format: LogFormat,
+}
+
+impl Default for Log {
+    fn default() -> Self {
+        Self { level: Level::INFO, format: LogFormat::Text }
+    }
+}
+
+/// How much of the machine the daemon may take.
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Resources {
+    pub memory_limit: MemoryLimit,
+    #[serde(deserialize_with = "value::size")]
+    pub min_free_disk: u64,
+    pub max_connections: u32,
+    /// Zero for one per core.
+    pub threads: u16,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self {
+            memory_limit: MemoryLimit::Percent(60),
+            min_free_disk: 256 << 20,
+            max_connections: 1_000_000,
+            threads: 0,
+        }
+    }
+}
+
+/// The HTTP port has no settings beyond those of every section.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Http {}
+
+impl Config {
+    /// Reads `file`, if there is one, and the process's environment.
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let Some(file) = file else {
+            return Self::parse("", Environment::default()).context("bad setting in a CROSSMQ_ variable");
+        };
+        let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        Self::parse(&text, Environment::default())
+            .with_context(|| format!("bad setting in {} or a CROSSMQ_ variable", file.display()))
+    }
+
+    fn parse(toml: &str, environment: Environment) -> Result<Self> {
+        let config = config::Config::builder()
+            .add_source(File::from_str(toml, FileFormat::Toml))
+            .add_source(
+                environment.prefix("CROSSMQ").prefix_separator("_").separator("__").ignore_empty(true),
+            )
+            .build()
+            .and_then(config::Config::try_deserialize::<Self>);
+        // The library's message already includes its causes.
+        let config = config.map_err(|error| anyhow::anyhow!("{error}"))?;
+        anyhow::ensure!(config.data_dir != Path::new(""), "data_dir is empty; name a folder");
+        anyhow::ensure!(config.resources.max_connections > 0, "resources.max_connections must be at least 1");
+        Ok(config)
+    }
+}

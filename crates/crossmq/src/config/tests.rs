@@ -1,0 +1,81 @@
+//! How files and variables become settings.
+
+use super::*;
+
+fn parse(toml: &str, variables: &[(&str, &str)]) -> Result<Config> {
+    let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    Config::parse(toml, Environment::default().source(Some(variables)))
+}
+
+fn addresses(addresses: &[&str]) -> Addresses {
+    Addresses(addresses.iter().map(|address| address.parse().unwrap()).collect())
+}
+
+#[test]
+fn default_listeners_are_on_both_loopback_addresses() {
+    let config = parse("[mqtt]\nenabled = true", &[]).unwrap();
+    assert_eq!(config.amqp.listen, addresses(&["127.0.0.1:5672", "[::1]:5672"]));
+    assert_eq!(config.mqtt.listen, addresses(&["127.0.0.1:1883", "[::1]:1883"]));
+    assert_eq!(config.stomp.listen, addresses(&["127.0.0.1:61613", "[::1]:61613"]));
+    assert_eq!(config.http.listen, addresses(&["127.0.0.1:15672", "[::1]:15672"]));
+}
+
+#[test]
+fn listen_takes_an_address_a_list_or_commas() {
+    let both = addresses(&["127.0.0.1:1", "[::1]:1"]);
+    for value in [r#"["127.0.0.1:1", "[::1]:1"]"#, r#"" 127.0.0.1:1 , [::1]:1""#, r#""LocalHost:1""#] {
+        assert_eq!(parse(&format!("mqtt.listen = {value}"), &[]).unwrap().mqtt.listen, both);
+    }
+    assert_eq!(parse("mqtt.listen = '0.0.0.0:0'", &[]).unwrap().mqtt.listen, addresses(&["0.0.0.0:0"]));
+}
+
+#[test]
+fn variables_override_the_file() {
+    let toml = "data_dir = 'a'\nmqtt.listen = ['127.0.0.1:1']\nlog.format = 'json'\nresources.threads = 2";
+    let variables = [
+        ("CROSSMQ_DATA_DIR", "007"),
+        ("CROSSMQ_MQTT__LISTEN", "127.0.0.1:2,[::1]:3"),
+        ("CROSSMQ_STOMP__ENABLED", "false"),
+        ("CROSSMQ_RESOURCES__THREADS", "3"),
+        ("CROSSMQ_LOG__FORMAT", ""),
+    ];
+    let config = parse(toml, &variables).unwrap();
+    assert_eq!(config.data_dir, Path::new("007"));
+    assert_eq!(config.mqtt.listen, addresses(&["127.0.0.1:2", "[::1]:3"]));
+    assert_eq!((config.stomp.enabled, config.resources.threads), (false, 3));
+    assert_eq!(config.log.format, LogFormat::Json);
+}
+
+#[test]
+fn file_saved_on_windows_or_typed_loosely_means_the_same() {
+    let toml = "\u{feff}[log]\r\nlevel = ' DEBUG'\r\nformat = 'Json '\r\n\
+                [resources]\r\nmemory_limit = '2 gib'\r\nmin_free_disk = 1000\r\n";
+    let Config { log, resources, .. } = parse(toml, &[]).unwrap();
+    assert_eq!((log.level, log.format), (Level::DEBUG, LogFormat::Json));
+    assert_eq!((resources.memory_limit, resources.min_free_disk), (MemoryLimit::Bytes(2 << 30), 1000));
+}
+
+#[test]
+fn error_names_the_key_and_the_value() {
+    for (toml, named) in [
+        ("datadir = 'x'", ["datadir", "data_dir"]),
+        ("data_dir = ''", ["data_dir", "empty"]),
+        ("mqtt.lisen = '127.0.0.1:1'", ["lisen", "mqtt"]),
+        ("mqtt.listen = '127.0.0.1:99999'", ["mqtt.listen", "127.0.0.1:99999"]),
+        ("mqtt.listen = 1884", ["mqtt.listen", "1884"]),
+        ("mqtt.listen = []", ["mqtt.listen", "enabled = false"]),
+        ("amqp.enabled = 'maybe'", ["amqp.enabled", "maybe"]),
+        ("log.level = 'loud'", ["log.level", "loud"]),
+        ("resources.memory_limit = '101%'", ["resources.memory_limit", "101%"]),
+        ("resources.memory_limit = 0.6", ["resources.memory_limit", "0.6"]),
+        ("resources.min_free_disk = 'lots'", ["resources.min_free_disk", "lots"]),
+        ("resources.max_connections = -1", ["resources.max_connections", "-1"]),
+        ("resources.max_connections = 0", ["resources.max_connections", "at least 1"]),
+        ("\n[mqtt", ["line 2", "[mqtt"]),
+    ] {
+        let error = parse(toml, &[]).unwrap_err().to_string();
+        assert!(named.iter().all(|name| error.contains(name)), "{toml}: {error}");
+    }
+    let error = parse("", &[("CROSSMQ_MQTT_LISTEN", "127.0.0.1:1")]).unwrap_err().to_string();
+    assert!(error.contains("mqtt_listen"), "{error}");
+}

@@ -1,0 +1,10 @@
+//! The CrossMQ daemon: its configuration, and the wiring of store, broker, adapters and listeners.
+
+pub mod config;
+mod daemon;
+mod listen;
+mod process;
+
+pub use config::Config;
+pub use daemon::Daemon;
+pub use process::run;

@@ -1,0 +1,9 @@
+//! End-to-end tests: the real binary, real sockets and real client crates. They are one test binary, to
+//! keep linking short.
+
+#![allow(clippy::unwrap_used)]
+
+#[allow(dead_code)]
+mod harness;
+
+mod daemon;
