@@ -1,0 +1,121 @@
+//! A queue behaves the same whether its messages are in memory or on disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crossmq_core::*;
+use proptest::prelude::*;
+
+use crate::fixture::*;
+
+#[derive(Clone, Debug)]
+enum Step {
+    Publish { count: u32, persistent: bool },
+    Get,
+    Settle { pick: usize, requeue: bool },
+    Consume,
+    FinishReads,
+    Squeeze,
+    Purge,
+    Restart,
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    prop_oneof![
+        8 => (1..12u32, any::<bool>()).prop_map(|(count, persistent)| Step::Publish { count, persistent }),
+        8 => Just(Step::Get),
+        6 => (any::<usize>(), any::<bool>()).prop_map(|(pick, requeue)| Step::Settle { pick, requeue }),
+        1 => Just(Step::Consume),
+        2 => Just(Step::FinishReads),
+        3 => Just(Step::Squeeze),
+        1 => Just(Step::Purge),
+        1 => Just(Step::Restart),
+    ]
+}
+
+/// Messages are numbered in order of publication.
+#[derive(Default)]
+struct Model {
+    published: u32,
+    waiting: BTreeSet<u32>,
+    held: BTreeMap<u32, DeliveryTag>,
+    persistent: BTreeSet<u32>,
+}
+
+impl Model {
+    fn hand_out(&mut self, got: Option<Got>) {
+        assert_eq!(got.as_ref().map(|got| got.body.trim().parse().unwrap()), self.waiting.first().copied());
+        self.held.extend(self.waiting.pop_first().zip(got.map(|got| got.tag)));
+    }
+
+    fn take(&mut self, step: Step, f: &mut Fixture) {
+        let queue = f.client.queue("q").unwrap();
+        match step {
+            Step::Publish { count, persistent } => {
+                for number in self.published..self.published + count {
+                    f.send(Draft { persistent, ..draft("", "q", &format!("{number:4000}")) });
+                    self.waiting.insert(number);
+                    self.persistent.extend(persistent.then_some(number));
+                }
+                self.published += count;
+            }
+            Step::Get => self.hand_out(f.get("q", AckMode::Always)),
+            Step::Settle { pick, requeue } => {
+                let Some((&number, &tag)) = self.held.iter().nth(pick % self.held.len().max(1)) else {
+                    return;
+                };
+                f.settle(tag, if requeue { Verdict::Requeue } else { Verdict::Ack });
+                self.held.remove(&number);
+                self.waiting.extend(requeue.then_some(number));
+            }
+            Step::Consume => {
+                let consumer = f.consume(&queue, AckMode::Always, 5);
+                f.deliveries().into_iter().for_each(|got| self.hand_out(Some(got)));
+                f.client.cancel(consumer);
+            }
+            Step::FinishReads => f.storage.finish_reads(),
+            Step::Squeeze => {
+                for memory in [MemoryLevel::Tight, MemoryLevel::Ample] {
+                    f.broker.set_pressure(Pressure { memory, disk_alarm: false }, Timestamp(0));
+                }
+            }
+            Step::Purge => {
+                assert_eq!(f.client.purge(&queue).unwrap(), std::mem::take(&mut self.waiting).len() as u64)
+            }
+            Step::Restart => {
+                *f = f.restart();
+                self.waiting.extend(std::mem::take(&mut self.held).into_keys());
+                self.waiting.retain(|number| self.persistent.contains(number));
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn paged_queue_agrees_with_a_plain_one(steps in prop::collection::vec(step(), 1..80)) {
+        let mut f = Fixture::with(Settings { queue_memory_bytes: 40_000, ..Settings::default() });
+        f.queue("q", &[]);
+        let mut model = Model::default();
+        for step in steps {
+            model.take(step, &mut f);
+            let QueueCounts { ready, ready_bytes, unacknowledged, .. } = f.client.queue("q").unwrap().counts();
+            prop_assert_eq!((ready, unacknowledged), (model.waiting.len() as u64, model.held.len() as u64));
+            prop_assert_eq!(ready_bytes, 4000 * ready);
+        }
+        while !model.waiting.is_empty() {
+            model.hand_out(f.get("q", AckMode::Always));
+        }
+    }
+}
+
+#[test]
+fn long_queue_reads_its_messages_back_from_the_storage() {
+    let mut f = Fixture::with(Settings { queue_memory_bytes: 100, ..Settings::default() });
+    let queue = f.queue("q", &[]);
+    (0..50).for_each(|number| f.send(draft("", "q", &number.to_string())));
+    f.consume(&queue, AckMode::Never, 0);
+    let at_once = std::iter::from_fn(|| f.client.next_delivery().map(drop)).count();
+    assert_eq!((at_once, f.deliveries().len()), (1, 49));
+}
