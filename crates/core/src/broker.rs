@@ -11,7 +11,7 @@ use crate::exchange::BUILT_IN;
 use crate::node::Node;
 use crate::queue::Queue;
 use crate::storage::{MemoryStorage, Recovered, Storage, StorageError};
-use crate::vhost::{Chore, Vhost, Work};
+use crate::vhost::{Chore, Edit, Vhost, Work};
 use crate::{
     Authenticator, Client, ClientInfo, Counter, Error, ExchangeOptions, Guest, Login, LoginRequest,
     MemoryLevel, Pressure, QueueHandle, Settings, Timestamp, User, recovery,
@@ -97,6 +97,15 @@ impl Broker {
                 }
             })
         })
+    }
+
+    /// Deletes all that is in it and disconnects its clients.
+    pub fn delete_vhost(&self, name: &str, now: Timestamp) -> Result<(), Error> {
+        let vhost = self.0.vhosts.write().remove(name).ok_or_else(|| Error::NoVhost(name.to_owned()))?;
+        let reason = Error::Disconnected(format!("vhost '{name}' was deleted"));
+        vhost.clients.lock().values().for_each(|client| client.dismiss(reason.clone()));
+        Work::run(&vhost, now, |work| work.edit(|topology, work| topology.remove(Edit::DeleteVhost, work)));
+        Ok(())
     }
 
     pub fn has_vhost(&self, name: &str) -> bool {

@@ -100,7 +100,7 @@ impl Client {
             acceptance.defined = acceptance.defined.max(position);
         }
         let awaited = std::mem::take(&mut acceptance.awaited);
-        let (paused, ordered) = (self.publishing.is_paused(), self.info.ordered);
+        let (paused, ordered) = (self.publishing.is_paused(), self.mailbox.info.ordered);
         acceptance.ready.reserve(awaited.len());
         for (token, awaited) in awaited {
             let (wait_for, outcome, withheld) = match awaited {

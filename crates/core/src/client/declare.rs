@@ -124,7 +124,7 @@ impl Client {
         if name.is_empty() {
             return self.create_queue(&random_name("amq.gen-"), QueueKind::Named, options);
         }
-        let client = self.id;
+        let client = self.mailbox.id;
         self.open_queue(name, QueueKind::Named, options, |existing, options, resource| match existing {
             None => check_new_name("queue", name),
             Some(queue)
@@ -198,7 +198,7 @@ impl Client {
         options: QueueOptions,
         check: impl FnOnce(Option<&Queue>, &QueueOptions, Resource) -> Result<(), Error>,
     ) -> Result<(QueueHandle, bool), Error> {
-        let owner = options.exclusive.then_some(self.id);
+        let owner = options.exclusive.then_some(self.mailbox.id);
         let (queue, existed) = self.edit(|topology: &mut Topology, work: &mut Work<'_>| {
             let existing = topology.queue(name);
             check(existing.map(|bound| &*bound.queue), &options, work.vhost.queue_resource(name))?;
@@ -234,7 +234,7 @@ impl Client {
         let queue =
             &topology.queue(name).ok_or_else(|| Error::NotFound(self.vhost.queue_resource(name)))?.queue;
         if self.user.is_some()
-            && (queue.is_subscription() || queue.owner.is_some_and(|owner| owner != self.id))
+            && (queue.is_subscription() || queue.owner.is_some_and(|owner| owner != self.mailbox.id))
         {
             return Err(Error::Locked(self.vhost.queue_resource(name)));
         }

@@ -63,11 +63,11 @@ impl Client {
     #[inline]
     pub fn next_delivery(&mut self) -> Option<Delivery<'_>> {
         loop {
-            if let Some(&id) = self.due.front()
-                && let Some(entry) =
-                    self.sources.get_mut(id as usize).and_then(|source| source.collected.next())
-            {
-                return self.hand_out(id, entry);
+            if let Some(source) = self.sources.get_mut(self.current as usize) {
+                match source.collected.next() {
+                    Some(entry) => return self.hand_out(self.current, entry),
+                    None => source.collected = Vec::new().into_iter(),
+                }
             }
             self.collect()?;
         }
@@ -75,17 +75,12 @@ impl Client {
 
     /// Moves on to the next source that is due. `None` if there is none.
     fn collect(&mut self) -> Option<()> {
-        if let Some(done) = self.due.pop_front().and_then(|id| self.sources.get_mut(id as usize)) {
-            done.collected = Vec::new().into_iter();
-        }
         self.due.extend(self.mailbox.collect());
-        let id = *self.due.front()?;
+        let id = self.due.pop_front()?;
+        self.current = id;
         let Some(source @ &Source { seat: Some(seat), .. }) = self.sources.get(id as usize) else {
             return Some(());
         };
-        if source.collected.len() > 0 {
-            return Some(());
-        }
         let limit = match self.vhost.node.pressure().memory {
             MemoryLevel::Ample => self.settings().unacknowledged_bytes,
             _ => TIGHT_HELD_BYTES,

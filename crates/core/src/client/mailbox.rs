@@ -1,40 +1,78 @@
-//! How other threads get a client's attention.
+//! The part of a client that other threads see: who it is, and how to get its attention.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::ClientInfo;
+use crate::Error;
+
 pub(crate) struct Mailbox {
+    pub(crate) id: u64,
+    /// `None` for the broker itself.
+    pub(crate) login: Option<Arc<str>>,
+    pub(crate) info: ClientInfo,
     pub(super) waker: Waker,
-    has_news: AtomicBool,
-    /// Consumers whose outboxes have something, or whose queues are gone.
-    consumers: Mutex<SmallVec<[u32; 4]>>,
+    has_consumers: AtomicBool,
+    is_dismissed: AtomicBool,
+    news: Mutex<News>,
+}
+
+#[derive(Default)]
+struct News {
+    /// Those whose outboxes have something, or whose queues are gone.
+    consumers: SmallVec<[u32; 4]>,
+    dismissal: Option<Box<Error>>,
 }
 
 impl Mailbox {
-    pub(super) fn new(waker: Waker) -> Self {
-        Self { waker, has_news: AtomicBool::new(false), consumers: Mutex::default() }
+    pub(super) fn new(id: u64, login: Option<Arc<str>>, info: ClientInfo, waker: Waker) -> Self {
+        Self {
+            id,
+            login,
+            info,
+            waker,
+            has_consumers: false.into(),
+            is_dismissed: false.into(),
+            news: Mutex::default(),
+        }
     }
 
     pub(crate) fn announce(&self, consumer: u32) {
-        let mut consumers = self.consumers.lock();
-        consumers.push(consumer);
-        if consumers.len() == 1 {
-            self.has_news.store(true, Ordering::Release);
-            drop(consumers);
+        let mut news = self.news.lock();
+        news.consumers.push(consumer);
+        if news.consumers.len() == 1 {
+            self.has_consumers.store(true, Ordering::Release);
+            drop(news);
             self.waker.wake_by_ref();
         }
     }
 
     #[inline]
     pub(super) fn collect(&self) -> SmallVec<[u32; 4]> {
-        if !self.has_news.load(Ordering::Acquire) {
+        if !self.has_consumers.load(Ordering::Acquire) {
             return SmallVec::new();
         }
-        let mut consumers = self.consumers.lock();
-        self.has_news.store(false, Ordering::Relaxed);
-        std::mem::take(&mut consumers)
+        let mut news = self.news.lock();
+        self.has_consumers.store(false, Ordering::Relaxed);
+        std::mem::take(&mut news.consumers)
+    }
+
+    /// Has the client's session close its connection.
+    pub(crate) fn dismiss(&self, reason: Error) {
+        self.news.lock().dismissal = Some(Box::new(reason));
+        self.is_dismissed.store(true, Ordering::Release);
+        self.waker.wake_by_ref();
+    }
+
+    #[inline]
+    pub(super) fn take_dismissal(&self) -> Option<Error> {
+        self.is_dismissed
+            .load(Ordering::Acquire)
+            .then(|| self.news.lock().dismissal.take())?
+            .map(|reason| *reason)
     }
 }

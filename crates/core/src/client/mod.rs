@@ -78,18 +78,18 @@ pub enum Event {
 }
 
 pub struct Client {
-    id: u64,
     vhost: Arc<Vhost>,
     /// `None` for the broker itself.
     user: Option<Arc<User>>,
-    info: ClientInfo,
     mailbox: Arc<Mailbox>,
     now: Timestamp,
     publishing: Publishing,
     acceptance: Acceptance,
     channels: Slab<Channel>,
     sources: Slab<Source>,
-    /// Sources that have, or may have, something to deliver.
+    /// The source whose collected entries are being delivered.
+    current: u32,
+    /// Sources that have, or may have, something to deliver after it.
     due: VecDeque<u32>,
     /// Sources with settlements that their queues have not heard of.
     settled: Vec<u32>,
@@ -104,17 +104,21 @@ pub struct Client {
 
 impl Client {
     pub(crate) fn new(vhost: Arc<Vhost>, user: Option<Arc<User>>, info: ClientInfo, waker: Waker) -> Self {
+        let login = user.as_ref().map(|user| user.name.clone());
+        let mailbox = Arc::new(Mailbox::new(vhost.node.new_id(), login, info, waker));
+        if user.is_some() {
+            vhost.clients.lock().insert(mailbox.id, mailbox.clone());
+        }
         Self {
-            id: vhost.node.new_id(),
             vhost,
             user,
-            info,
-            mailbox: Arc::new(Mailbox::new(waker)),
+            mailbox,
             now: Timestamp::default(),
             publishing: Publishing::default(),
             acceptance: Acceptance::default(),
             channels: Slab::with_capacity(1),
             sources: Slab::with_capacity(1),
+            current: 0,
             due: VecDeque::new(),
             settled: Vec::new(),
             in_hand: None,
@@ -135,7 +139,7 @@ impl Client {
     }
 
     pub fn info(&self) -> &ClientInfo {
-        &self.info
+        &self.mailbox.info
     }
 
     pub fn waker(&self) -> &Waker {
@@ -173,6 +177,7 @@ impl Client {
         }
         self.flush();
         self.review_pause();
+        self.events.extend(self.mailbox.take_dismissal().map(Event::Closed));
         if self.timeout_at <= self.now {
             self.find_timeouts();
         }
@@ -259,6 +264,7 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
+        self.vhost.clients.lock().remove(&self.mailbox.id);
         let channels: Vec<_> = self.channels.iter().map(|(key, _)| ChannelId(key as u32)).collect();
         channels.into_iter().for_each(|channel| self.close_channel(channel));
         self.flush();

@@ -205,7 +205,7 @@ impl Client {
 
     fn stamped(&self, draft: &Draft<'_>) -> Message {
         let mut properties = draft.properties.without_headers(&STAMPS);
-        for (name, value) in STAMPS.into_iter().zip([Some(self.login()), self.info.name.as_deref()]) {
+        for (name, value) in STAMPS.into_iter().zip([Some(self.login()), self.info().name.as_deref()]) {
             value
                 .into_iter()
                 .for_each(|value| properties.push(Property::Header(name.as_bytes(), Value::text(value))));

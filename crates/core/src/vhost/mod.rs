@@ -10,7 +10,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, PoisonError};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use crossbeam_utils::CachePadded;
 use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
+use foldhash::HashMap;
+use parking_lot::Mutex;
 
 pub(crate) use self::changes::Changes;
 pub(crate) use self::publish::{Fate, Report};
@@ -18,6 +21,7 @@ pub(crate) use self::routing::Publisher;
 pub(crate) use self::topology::{Edit, Topology};
 pub(crate) use self::work::{Chore, Work};
 use crate::Resource;
+use crate::client::Mailbox;
 use crate::node::Node;
 use crate::storage::ListId;
 
@@ -27,13 +31,22 @@ pub(crate) struct Vhost {
     pub(crate) node: Arc<Node>,
     /// Rises when an exchange goes, which voids what clients remember of exchanges.
     pub(crate) epoch: AtomicU64,
+    /// The clients that have logged in, by id.
+    pub(crate) clients: CachePadded<Mutex<HashMap<u64, Arc<Mailbox>>>>,
     /// Sharded by thread, so that publishers share no cache line.
     topology: ShardedLock<Topology>,
 }
 
 impl Vhost {
     pub(crate) fn new(id: u64, name: Arc<str>, node: Arc<Node>) -> Arc<Self> {
-        Arc::new(Self { id, name, node, epoch: AtomicU64::new(0), topology: ShardedLock::default() })
+        Arc::new(Self {
+            id,
+            name,
+            node,
+            epoch: AtomicU64::new(0),
+            clients: CachePadded::default(),
+            topology: ShardedLock::default(),
+        })
     }
 
     pub(crate) fn topology(&self) -> ShardedLockReadGuard<'_, Topology> {

@@ -21,6 +21,8 @@ pub(crate) struct Topology {
     queue_slots: HashMap<Arc<str>, u32>,
     /// Once this is synced, every durable definition that a client can see is on disk.
     pub(crate) edited_at: Position,
+    /// Clients that have not yet heard of it must not bring the vhost back by declaring something.
+    is_deleted: bool,
 }
 
 pub(crate) struct BoundQueue {
@@ -30,6 +32,7 @@ pub(crate) struct BoundQueue {
 
 /// A removal. It takes along whatever depends on what goes.
 pub(crate) enum Edit<'a> {
+    DeleteVhost,
     DeleteExchange(&'a str),
     DeleteQueue(&'a Queue),
     Unbind(&'a Binding),
@@ -102,6 +105,9 @@ impl Topology {
         owner: Option<u64>,
         work: &mut Work<'_>,
     ) -> Result<(), Error> {
+        if self.is_deleted {
+            return Err(Error::NoVhost(work.vhost.name.to_string()));
+        }
         let durable = match &definition {
             Definition::Vhost { .. } => true,
             Definition::Exchange { options, .. } => options.durable,
@@ -163,6 +169,7 @@ impl Topology {
     pub(crate) fn remove(&mut self, edit: Edit<'_>, work: &mut Work<'_>) {
         let mut sources = Vec::new();
         match edit {
+            Edit::DeleteVhost => self.delete_all(work),
             Edit::DeleteExchange(name) => self.delete_exchange(name, &mut sources, work),
             Edit::DeleteQueue(queue) => self.delete_queue(queue, &mut sources, work),
             Edit::Unbind(binding) => sources.extend(self.unbind(binding, work)),
@@ -186,6 +193,15 @@ impl Topology {
         self.inbound_mut(&binding.destination)?.1.remove(&binding);
         self.exchange_mut(&binding.source)?.unbind(&binding);
         Some(binding.source.clone())
+    }
+
+    fn delete_all(&mut self, work: &mut Work<'_>) {
+        let queues: Vec<_> = self.queues.iter().map(|(_, bound)| bound.queue.clone()).collect();
+        queues.iter().for_each(|queue| self.delete_queue(queue, &mut Vec::new(), work));
+        let exchanges: Vec<_> = self.exchange_slots.keys().cloned().collect();
+        exchanges.iter().for_each(|name| self.delete_exchange(name, &mut Vec::new(), work));
+        work.changes.delete(Key::Definition(work.vhost.id));
+        self.is_deleted = true;
     }
 
     fn delete_exchange(&mut self, name: &str, sources: &mut Vec<Arc<str>>, work: &mut Work<'_>) {
