@@ -135,7 +135,7 @@ impl Client {
 
     /// Empty for the broker itself.
     pub fn login(&self) -> &str {
-        self.user.as_ref().map_or("", |user| &user.name)
+        self.mailbox.login.as_deref().unwrap_or_default()
     }
 
     pub fn info(&self) -> &ClientInfo {
