@@ -227,6 +227,11 @@ impl Client {
         Ok((QueueHandle(queue), existed))
     }
 
+    /// Whether the name is taken, whoever may use the queue. It costs no flush, so a publisher can ask often.
+    pub fn has_queue(&self, name: &[u8]) -> bool {
+        self.vhost.topology().queue_slot(name).is_some()
+    }
+
     /// An existing queue by name.
     pub fn queue(&mut self, name: &str) -> Result<QueueHandle, Error> {
         self.flush();

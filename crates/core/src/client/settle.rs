@@ -37,6 +37,11 @@ impl Client {
         self.select(channel, selection, |client, tag| client.settle_one(channel, tag, verdict))
     }
 
+    /// Whether any delivery of the channel awaits its settlement, or the commit of one.
+    pub fn has_unsettled(&self, channel: ChannelId) -> bool {
+        self.channels.get(channel.0 as usize).is_some_and(|channel| !channel.held.is_empty())
+    }
+
     /// Calls `each` for the selected deliveries that no transaction has claimed.
     #[inline]
     pub(super) fn select(
