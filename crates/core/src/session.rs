@@ -1,6 +1,7 @@
 //! The contract between a protocol adapter, which does no I/O, and the driver that owns its socket.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::task::Waker;
 
 use crate::Timestamp;
@@ -69,4 +70,14 @@ pub enum Flow {
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub address: SocketAddr,
+    /// The user that its verified client certificate names.
+    pub certificate_name: Option<Arc<str>>,
+    /// It is a web page from another origin, or came by a rebound host name. That bars guest and anonymous use.
+    pub foreign_origin: bool,
+}
+
+impl Peer {
+    pub fn new(address: SocketAddr) -> Self {
+        Self { address, certificate_name: None, foreign_origin: false }
+    }
 }

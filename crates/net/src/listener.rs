@@ -49,7 +49,7 @@ pub async fn serve<A: Adapter>(listener: TcpListener, adapter: Arc<A>, roster: A
         match listener.accept().await {
             Ok((stream, address)) => {
                 if let Some(seat) = roster.admit() {
-                    tokio::spawn(Connection::new(stream, Peer { address }, Arc::clone(&adapter), seat));
+                    tokio::spawn(Connection::new(stream, Peer::new(address), Arc::clone(&adapter), seat));
                 } else if may_warn() {
                     let limit = roster.limit();
                     warn!(peer = %address, limit, "refusing connections: max_connections is reached");

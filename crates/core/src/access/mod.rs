@@ -16,7 +16,12 @@ pub struct User {
 
 pub enum Credentials {
     Anonymous,
-    Password { user: String, password: Vec<u8> },
+    /// SASL EXTERNAL: the user is [`Peer::certificate_name`].
+    External,
+    Password {
+        user: String,
+        password: Vec<u8>,
+    },
 }
 
 pub struct LoginRequest {
@@ -49,6 +54,7 @@ impl Authenticator for Guest {
             _ if !request.peer.address.ip().to_canonical().is_loopback() => {
                 Err("guest and anonymous clients may connect from this machine only".into())
             }
+            Credentials::External => Err("no user has that certificate".into()),
             Credentials::Password { user, password } if user != "guest" || password != b"guest" => {
                 Err(format!("unknown user {user:?} or wrong password"))
             }

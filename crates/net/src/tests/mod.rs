@@ -47,7 +47,7 @@ impl Server {
     /// A connection that, unlike a socket, buffers a known amount.
     fn pipe(&self) -> DuplexStream {
         let (client, stream) = tokio::io::duplex(PIPE_BYTES);
-        let (peer, seat) = (Peer { address: self.address }, self.roster.admit().unwrap());
+        let (peer, seat) = (Peer::new(self.address), self.roster.admit().unwrap());
         tokio::spawn(Connection::new(stream, peer, Arc::clone(&self.adapter), seat));
         client
     }
@@ -275,7 +275,7 @@ async fn connection_over_the_limit_is_closed_until_a_seat_is_free() {
 #[tokio::test]
 async fn flood_leaves_turns_for_others() {
     let server = Server::start();
-    let (peer, seat) = (Peer { address: server.address }, server.roster.admit().unwrap());
+    let (peer, seat) = (Peer::new(server.address), server.roster.admit().unwrap());
     let endless = tokio::io::join(tokio::io::repeat(b'\n'), tokio::io::sink());
     tokio::spawn(Connection::new(endless, peer, Arc::clone(&server.adapter), seat));
     expect(&mut server.send(b"hello\n").await, b"hello\n").await;
