@@ -10,6 +10,8 @@ mod mapping;
 mod session;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 
 use std::sync::Arc;
