@@ -17,6 +17,8 @@ const PUBREL: u8 = 0x62;
 const PUBCOMP: u8 = 0x70;
 const SUBSCRIBE: u8 = 0x82;
 const SUBACK: u8 = 0x90;
+const PINGREQ: u8 = 0xc0;
+const PINGRESP: u8 = 0xd0;
 const DISCONNECT: u8 = 0xe0;
 
 const MESSAGE_EXPIRY: u8 = 0x02;
@@ -152,7 +154,10 @@ impl<'a> Mqtt<'a> {
                 ensure!(*code == qos, "the broker answered a QoS {qos} subscription with code {code:#04x}");
                 self.subacks_due -= 1;
             }
-            (DISCONNECT, _) if self.status.phase == Phase::Closing => return Ok(()),
+            (PINGRESP | DISCONNECT, _) if matches!(self.status.phase, Phase::Closing | Phase::Closed) => {
+                self.status.phase = Phase::Closed;
+                return Ok(());
+            }
             (DISCONNECT, [code, ..]) => bail!("the broker disconnected with reason code {code:#04x}"),
             _ => bail!("unexpected MQTT packet of type {kind:#04x}"),
         }
@@ -219,6 +224,8 @@ impl Client for Mqtt<'_> {
     }
 
     fn close(&mut self, out: &mut Vec<u8>) {
+        // The answer shows that all before it was handled. Not every broker hangs up after a DISCONNECT.
+        put_packet(out, PINGREQ, &[]);
         put_packet(out, DISCONNECT, &[]);
         self.status.phase = Phase::Closing;
     }
