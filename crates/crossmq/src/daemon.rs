@@ -1,28 +1,68 @@
 //! Starts the parts of a daemon in order, and stops them in reverse.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
 
 use anyhow::Result;
-use tokio::task::JoinSet;
+use crossmq_core::session::Adapter;
+use crossmq_core::{Broker, Timestamp};
+use crossmq_net::{Roster, Timer};
+use crossmq_stomp::Stomp;
+use crossmq_store::{Options, Store};
+use rustix::process::{Resource, getrlimit};
+use tokio::task::{JoinSet, spawn_blocking};
 use tracing::info;
 
-use crate::{Config, listen};
+use crate::Config;
+use crate::listen::Ports;
+use crate::monitor::Monitor;
+
+/// Descriptors that clients may not take, so that the store and the health check always find one.
+const RESERVED_FILES: u64 = 128;
 
 /// A running broker with its listeners.
 pub struct Daemon {
     addresses: Vec<(&'static str, SocketAddr)>,
     listeners: JoinSet<()>,
+    roster: Arc<Roster>,
+    clocks: JoinSet<()>,
+    monitor: Monitor,
+    store: Arc<Store>,
 }
 
 impl Daemon {
-    /// Returns when clients can connect. Its tasks run on the current tokio runtime.
+    /// Returns when clients are being served. Its tasks run on the current tokio runtime.
     pub async fn start(config: Config) -> Result<Self> {
-        let mut daemon = Self { addresses: Vec::new(), listeners: JoinSet::new() };
-        for listener in listen::open("http", &config.http)? {
-            info!("listening for HTTP on {}", listener.local_addr()?);
-            daemon.addresses.push(("HTTP", listener.local_addr()?));
-            daemon.listeners.spawn(crossmq_admin::serve(listener));
-        }
+        // Ports first: a busy one is reported before a long recovery, during which clients can queue up.
+        let _amqp = Ports::open("AMQP", &config.amqp)?;
+        let _mqtt = Ports::open("MQTT", &config.mqtt)?;
+        let stomp = Ports::open("STOMP", &config.stomp)?;
+        let http = Ports::open("HTTP", &config.http)?;
+
+        let data_dir = config.data_dir.clone();
+        let (store, broker) = spawn_blocking(move || -> Result<_> {
+            let (store, recovered) = Store::open(data_dir, Options::default())?;
+            let store = Arc::new(store);
+            let broker = Broker::new(config.broker, store.clone(), recovered, Timestamp::now())?;
+            Ok((store, broker))
+        })
+        .await??;
+
+        let mut daemon = Self {
+            addresses: Vec::new(),
+            listeners: JoinSet::new(),
+            roster: Roster::new(connection_limit(config.resources.max_connections)),
+            clocks: JoinSet::new(),
+            monitor: Monitor::start(&config.resources, config.data_dir, broker.clone())?,
+            store: store.clone(),
+        };
+        daemon.clocks.spawn(run_timers(broker.clone()));
+        daemon.serve(stomp, Arc::new(Stomp::new(broker, config.stomp.settings)))?;
+        let is_healthy = move || store.stats().failure.is_none();
+        daemon.listen(http, |listener| crossmq_admin::serve(listener, is_healthy.clone()))?;
         Ok(daemon)
     }
 
@@ -31,8 +71,49 @@ impl Daemon {
         &self.addresses
     }
 
+    /// Says goodbye to every client, syncs what is left and unlocks the data folder.
     pub async fn stop(mut self) -> Result<()> {
         self.listeners.shutdown().await;
+        self.roster.stop().await;
+        self.clocks.shutdown().await;
+        drop(self.monitor);
+        Ok(spawn_blocking(move || self.store.close()).await??)
+    }
+
+    fn serve(&mut self, ports: Ports, adapter: Arc<impl Adapter>) -> Result<()> {
+        let roster = self.roster.clone();
+        self.listen(ports, |listener| crossmq_net::serve(listener, adapter.clone(), roster.clone()))
+    }
+
+    fn listen<F>(&mut self, ports: Ports, serve: impl Fn(tokio::net::TcpListener) -> F) -> Result<()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        for listener in ports.listeners {
+            let address = listener.local_addr()?;
+            info!("listening for {} on {address}", ports.protocol);
+            self.addresses.push((ports.protocol, address));
+            self.listeners.spawn(serve(listener));
+        }
         Ok(())
     }
+}
+
+fn connection_limit(wanted: u32) -> usize {
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let room = files - RESERVED_FILES.min(files / 2);
+    if room < wanted.into() {
+        info!("the open-file limit of {files} leaves room for {room} connections");
+    }
+    room.min(wanted.into()) as usize
+}
+
+async fn run_timers(broker: Broker) {
+    let mut timer = pin!(Timer::default());
+    poll_fn(|cx| {
+        let now = Timestamp::now();
+        timer.as_mut().wake_by(broker.tick(now, cx.waker()), now, cx);
+        Poll::Pending
+    })
+    .await
 }

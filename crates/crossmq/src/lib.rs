@@ -3,6 +3,7 @@
 pub mod config;
 mod daemon;
 mod listen;
+mod monitor;
 mod process;
 
 pub use config::Config;

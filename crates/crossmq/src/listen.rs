@@ -10,26 +10,36 @@ use tracing::info;
 
 use crate::config::Section;
 
-/// One listener for each address of the section called `name`, or none if it is switched off.
-pub(crate) fn open<S, const PORT: u16>(name: &str, section: &Section<S, PORT>) -> Result<Vec<TcpListener>> {
-    let addresses = if section.enabled { &section.listen.0[..] } else { &[] };
-    let has_ipv4 = addresses.iter().any(SocketAddr::is_ipv4);
-    let protocol = name.to_uppercase();
-    let mut listeners = Vec::new();
-    for &address in addresses {
-        match crossmq_net::bind(address) {
-            Ok(listener) => listeners.push(listener),
-            Err(error) if has_ipv4 && lacks_ipv6(address, &error) => {
-                info!("leaving out {address} for {protocol}: this machine has no IPv6");
+pub(crate) struct Ports {
+    pub(crate) protocol: &'static str,
+    pub(crate) listeners: Vec<TcpListener>,
+}
+
+impl Ports {
+    /// One listener for each address of the section, or none if it is switched off.
+    pub(crate) fn open<S, const PORT: u16>(
+        protocol: &'static str,
+        section: &Section<S, PORT>,
+    ) -> Result<Self> {
+        let addresses = if section.enabled { &section.listen.0[..] } else { &[] };
+        let has_ipv4 = addresses.iter().any(SocketAddr::is_ipv4);
+        let key = format!("{}.listen", protocol.to_lowercase());
+        let mut listeners = Vec::new();
+        for &address in addresses {
+            match crossmq_net::bind(address) {
+                Ok(listener) => listeners.push(listener),
+                Err(error) if has_ipv4 && lacks_ipv6(address, &error) => {
+                    info!("leaving out {address} for {protocol}: this machine has no IPv6");
+                }
+                Err(error) if error.kind() == io::ErrorKind::AddrInUse => bail!(
+                    "cannot listen for {protocol} on {address}: address in use; \
+                     stop the other program or set {key}"
+                ),
+                Err(error) => bail!("cannot listen for {protocol} on {address}: {error}; check {key}"),
             }
-            Err(error) if error.kind() == io::ErrorKind::AddrInUse => bail!(
-                "cannot listen for {protocol} on {address}: address in use; \
-                 stop the other program or set {name}.listen"
-            ),
-            Err(error) => bail!("cannot listen for {protocol} on {address}: {error}; check {name}.listen"),
         }
+        Ok(Self { protocol, listeners })
     }
-    Ok(listeners)
 }
 
 /// Every machine with IPv6 has `[::1]` and `[::]`. Any other address that is missing is a mistake.

@@ -45,7 +45,7 @@ enum Stage<A: Adapter> {
 
 impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Connection<A, S> {
     pub(crate) fn new(stream: S, peer: Peer, adapter: Arc<A>, seat: Seat) -> Self {
-        Self { stage: Stage::Accepted(adapter, peer), wire: Wire::new(stream), timer: Timer::new(), seat }
+        Self { stage: Stage::Accepted(adapter, peer), wire: Wire::new(stream), timer: Timer::default(), seat }
     }
 
     fn advance(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {

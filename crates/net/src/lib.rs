@@ -14,3 +14,4 @@ mod wire;
 
 pub use listener::{bind, serve};
 pub use roster::Roster;
+pub use timer::Timer;

@@ -1,4 +1,4 @@
-//! A connection's one timer.
+//! One timer for a task whose deadline changes all the time.
 
 use std::pin::Pin;
 use std::task::Context;
@@ -12,21 +12,23 @@ use tokio::time::{Instant, Sleep, sleep};
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pin_project! {
-    pub(crate) struct Timer {
+    pub struct Timer {
         #[pin]
         sleep: Sleep,
         rings_at: Timestamp,
     }
 }
 
-impl Timer {
-    pub(crate) fn new() -> Self {
+impl Default for Timer {
+    fn default() -> Self {
         Self { sleep: sleep(Duration::ZERO), rings_at: Timestamp(0) }
     }
+}
 
+impl Timer {
     /// Has the task woken at `deadline` or before. A keep-alive deadline moves away with every packet, so
     /// the timer is left to ring early rather than be moved each time.
-    pub(crate) fn wake_by(self: Pin<&mut Self>, deadline: Timestamp, now: Timestamp, cx: &mut Context<'_>) {
+    pub fn wake_by(self: Pin<&mut Self>, deadline: Timestamp, now: Timestamp, cx: &mut Context<'_>) {
         let mut this = self.project();
         if deadline < *this.rings_at || *this.rings_at <= now {
             *this.rings_at = deadline.min(now + LONGEST_WAIT);

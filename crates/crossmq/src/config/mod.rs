@@ -1,6 +1,7 @@
 //! The daemon's settings: defaults, overridden by a TOML file, overridden by `CROSSMQ_` variables.
 
 mod addresses;
+mod broker;
 mod section;
 #[cfg(test)]
 mod tests;
@@ -24,9 +25,11 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub log: Log,
     pub resources: Resources,
+    #[serde(with = "broker::Settings")]
+    pub broker: crossmq_core::Settings,
     pub amqp: Section<Http, 5672>,
     pub mqtt: Section<Http, 1883>,
-    pub stomp: Section<Http, 61613>,
+    pub stomp: Section<crossmq_stomp::Settings, 61613>,
     pub http: Section<Http, 15672>,
 }
 
@@ -36,6 +39,7 @@ impl Default for Config {
             data_dir: "data".into(),
             log: Log::default(),
             resources: Resources::default(),
+            broker: crossmq_core::Settings::default(),
             amqp: Section::default(),
             mqtt: Section::default(),
             stomp: Section::default(),

@@ -66,6 +66,9 @@ fn error_names_the_key_and_the_value() {
         ("mqtt.listen = []", ["mqtt.listen", "enabled = false"]),
         ("amqp.enabled = 'maybe'", ["amqp.enabled", "maybe"]),
         ("log.level = 'loud'", ["log.level", "loud"]),
+        ("broker.limits.login_timeout = 30", ["broker.limits.login_timeout", "30s"]),
+        ("broker.limits.message_size = 1", ["message_size", "message_bytes"]),
+        ("stomp.max_headers = 'many'", ["stomp.max_headers", "many"]),
         ("resources.memory_limit = '101%'", ["resources.memory_limit", "101%"]),
         ("resources.memory_limit = 0.6", ["resources.memory_limit", "0.6"]),
         ("resources.min_free_disk = 'lots'", ["resources.min_free_disk", "lots"]),
@@ -78,4 +81,29 @@ fn error_names_the_key_and_the_value() {
     }
     let error = parse("", &[("CROSSMQ_MQTT_LISTEN", "127.0.0.1:1")]).unwrap_err().to_string();
     assert!(error.contains("mqtt_listen"), "{error}");
+}
+
+#[test]
+fn commented_file_holds_every_setting_with_its_default() {
+    let file = include_str!("../../../../configs/crossmq.toml");
+    let defaults = format!("{:#?}", Config::default());
+    assert_eq!(format!("{:#?}", parse(file, &[]).unwrap()), defaults);
+
+    // In the debug output, a field whose line does not open a struct is a setting.
+    let is_setting = |&(_, value): &(&str, &str)| !value.ends_with('{') && value != "Http,";
+    let fields = defaults.lines().filter_map(|line| line.trim().split_once(": ")).filter(is_setting);
+    let keys = file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(" = "));
+    let [mut fields, mut keys]: [Vec<_>; 2] =
+        [fields.map(|field| field.0).collect(), keys.map(|key| key.0).collect()];
+    fields.sort_unstable();
+    keys.sort_unstable();
+    assert_eq!(keys, fields);
+}
+
+#[test]
+fn sizes_and_times_take_units() {
+    let toml = "[broker]\nconsumer_timeout = 'None'\nsubscription_quota_bytes = '1.5 MB'\nlimits.login_timeout = '1m 30s'";
+    let broker = parse(toml, &[("CROSSMQ_BROKER__LIMITS__MESSAGE_BYTES", "64KiB")]).unwrap().broker;
+    assert_eq!((broker.consumer_timeout, broker.subscription_quota_bytes), (None, Some(1_500_000)));
+    assert_eq!((broker.limits.login_timeout.as_secs(), broker.limits.message_bytes), (90, 65_536));
 }

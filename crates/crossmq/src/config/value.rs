@@ -1,5 +1,7 @@
 //! Values that are written as words. Letter case and spaces around them do not matter.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 use serde::de::{Deserialize, Deserializer, Error, Unexpected};
 use tracing::Level;
@@ -44,12 +46,38 @@ pub(super) fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Level,
     word(deserializer, r#""error", "warn", "info", "debug" or "trace""#, |word| word.parse().ok())
 }
 
-pub(super) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    word(deserializer, r#"a size such as "16MiB""#, bytes)
+pub(super) fn size<'de, D: Deserializer<'de>, T: TryFrom<u64>>(deserializer: D) -> Result<T, D::Error> {
+    word(deserializer, r#"a size such as "16MiB""#, |word| bytes(word)?.try_into().ok())
+}
+
+pub(super) fn size_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    word(
+        deserializer,
+        r#"a size such as "16MiB", or "none""#,
+        or_none(|word| bytes(word).filter(|&bytes| bytes > 0)),
+    )
+}
+
+pub(super) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    word(deserializer, r#"a time above zero such as "30s""#, time)
+}
+
+pub(super) fn duration_or_none<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Duration>, D::Error> {
+    word(deserializer, r#"a time above zero such as "30s", or "none""#, or_none(time))
 }
 
 fn bytes(word: &str) -> Option<u64> {
     word.parse().ok().map(|ByteSize(bytes)| bytes)
+}
+
+fn time(word: &str) -> Option<Duration> {
+    humantime::parse_duration(word).ok().filter(|time| !time.is_zero())
+}
+
+fn or_none<T>(parse: impl FnOnce(&str) -> Option<T>) -> impl FnOnce(&str) -> Option<Option<T>> {
+    |word| if word == "none" { Some(None) } else { parse(word).map(Some) }
 }
 
 fn word<'de, D: Deserializer<'de>, T>(
