@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 
 use crate::definition::Definition;
 use crate::exchange::BUILT_IN;
+use crate::inspect::VhostView;
 use crate::node::Node;
 use crate::queue::Queue;
 use crate::storage::{MemoryStorage, Recovered, Storage, StorageError};
@@ -196,6 +197,20 @@ impl Broker {
         queues.sort_unstable_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
         queues.truncate(5);
         queues
+    }
+
+    /// By name.
+    pub fn vhosts(&self) -> Vec<VhostView> {
+        self.0.vhosts.read().values().cloned().map(VhostView).collect()
+    }
+
+    pub fn vhost(&self, name: &str) -> Option<VhostView> {
+        self.0.vhosts.read().get(name).cloned().map(VhostView)
+    }
+
+    /// Of all its clients since the start.
+    pub fn traffic(&self, protocol: crate::Protocol) -> crate::Traffic {
+        self.0.node.traffic.get(protocol)
     }
 
     pub fn counter(&self, counter: Counter) -> u64 {

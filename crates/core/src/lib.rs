@@ -10,9 +10,11 @@ mod counters;
 mod definition;
 mod error;
 mod exchange;
+pub mod inspect;
 mod message;
 mod node;
 mod numbered;
+mod policy;
 mod queue;
 mod recovery;
 pub mod session;
@@ -20,6 +22,7 @@ mod settings;
 pub mod storage;
 mod time;
 mod timers;
+mod traffic;
 mod vhost;
 
 pub use access::{Authenticator, Credentials, Guest, Login, LoginRequest, User};
@@ -28,6 +31,7 @@ pub use client::{
     BindTarget, ChannelId, Client, ClientInfo, ConsumeOptions, ConsumerId, Delivery, DeliveryTag, Event,
     Outcome, QueueHandle, Retained, Scope, Selection, SubscriptionOptions, Transaction, Verdict,
 };
+pub use client::{ChannelDetails, ConnectionDetails};
 pub use counters::Counter;
 pub use definition::{BindingOptions, ExchangeOptions, QueueOptions};
 pub use error::{Error, Resource};
@@ -37,7 +41,9 @@ pub use message::{
     Table, TableBuf, Value, text,
 };
 pub use node::{MemoryLevel, Pressure};
+pub use policy::{Governance, Policy, PolicyKind, PolicyOptions};
 pub use queue::{AckMode, QueueCounts};
 pub use settings::{Limits, Settings};
 pub use time::Timestamp;
-pub use vhost::random_name;
+pub use traffic::Traffic;
+pub use vhost::{Explanation, Tap, random_name};

@@ -10,6 +10,7 @@ use crate::Settings;
 use crate::counters::Counters;
 use crate::storage::Storage;
 use crate::timers::Timers;
+use crate::traffic::TrafficByProtocol;
 
 /// How close the machine is to its limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +38,7 @@ pub(crate) struct Node {
     pub(crate) journal: CachePadded<Mutex<()>>,
     pub(crate) timers: CachePadded<Timers>,
     pub(crate) counters: CachePadded<Counters>,
+    pub(crate) traffic: TrafficByProtocol,
     next_id: CachePadded<AtomicU64>,
     /// The ten-second period in which a drop was last logged.
     drop_logged_at: CachePadded<AtomicU64>,
@@ -52,6 +54,7 @@ impl Node {
             journal: CachePadded::default(),
             timers: CachePadded::default(),
             counters: CachePadded::default(),
+            traffic: TrafficByProtocol::default(),
             next_id: AtomicU64::new(next_id).into(),
             drop_logged_at: CachePadded::default(),
             memory: AtomicU8::default(),

@@ -72,6 +72,7 @@ pub(crate) fn recover(
         let vhost = Vhost::new(id, name.clone(), node.clone());
         Work::run(&vhost, now, |work| {
             work.edit(|topology, work| {
+                topology.parameters.restore(belongings.remove(&id).unwrap_or_default().notes);
                 for definition in definitions {
                     // After a salvage, a binding may have lost its queue or exchange.
                     let id = definition.id();

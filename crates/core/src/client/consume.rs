@@ -61,7 +61,10 @@ pub(super) struct Source {
 
 impl Client {
     pub fn open_channel(&mut self) -> ChannelId {
-        ChannelId(self.channels.insert(Channel::default()) as u32)
+        let channel = Channel::default();
+        channel.window.details.lock().number = (self.channels.vacant_key() + 1) as u16;
+        self.mailbox.profile.lock().channels.push(channel.window.clone());
+        ChannelId(self.channels.insert(channel) as u32)
     }
 
     /// Cancels its consumers and requeues what they had not settled. Roll its transaction back first.
@@ -73,7 +76,8 @@ impl Client {
         self.settle_all_held(channel);
         consumers.into_iter().for_each(|consumer| self.leave_queue(consumer));
         self.flush();
-        self.channels.remove(channel.0 as usize);
+        let window = self.channels.remove(channel.0 as usize).window;
+        self.mailbox.profile.lock().channels.retain(|other| !Arc::ptr_eq(other, &window));
     }
 
     /// The most unsettled deliveries of all the channel's consumers together; zero for no limit.

@@ -105,6 +105,7 @@ impl Client {
         let source = self.sources.get_mut(id as usize)?;
         let channel = self.channels.get_mut(source.channel as usize)?;
         channel.last_tag += 1;
+        self.unreported.delivered += 1;
         if entry.marks.returns > 0 {
             entry.message = with_delivery_count(&entry);
         }

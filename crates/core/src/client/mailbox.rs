@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::ClientInfo;
+use super::profile::Profile;
 use crate::Error;
 
 pub(crate) struct Mailbox {
@@ -15,6 +16,7 @@ pub(crate) struct Mailbox {
     /// `None` for the broker itself.
     pub(crate) login: Option<Arc<str>>,
     pub(crate) info: ClientInfo,
+    pub(crate) profile: Profile,
     pub(super) waker: Waker,
     has_consumers: AtomicBool,
     is_dismissed: AtomicBool,
@@ -34,6 +36,7 @@ impl Mailbox {
             id,
             login,
             info,
+            profile: Profile::new(),
             waker,
             has_consumers: false.into(),
             is_dismissed: false.into(),

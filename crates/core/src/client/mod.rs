@@ -18,6 +18,8 @@ mod consume;
 mod declare;
 mod deliver;
 mod mailbox;
+mod manage;
+mod profile;
 mod publish;
 mod settle;
 mod transaction;
@@ -37,6 +39,7 @@ pub use self::consume::{ChannelId, ConsumeOptions, ConsumerId};
 pub use self::declare::{QueueHandle, SubscriptionOptions};
 pub use self::deliver::{Delivery, DeliveryTag};
 pub(crate) use self::mailbox::Mailbox;
+pub use self::profile::{ChannelDetails, ConnectionDetails};
 use self::publish::Publishing;
 pub use self::settle::{Selection, Verdict};
 pub use self::transaction::Transaction;
@@ -100,6 +103,8 @@ pub struct Client {
     changes: Changes,
     events: VecDeque<Event>,
     exclusive_queues: Vec<Arc<Queue>>,
+    /// Of this turn.
+    unreported: crate::Traffic,
 }
 
 impl Client {
@@ -126,6 +131,7 @@ impl Client {
             changes: Changes::default(),
             events: VecDeque::new(),
             exclusive_queues: Vec::new(),
+            unreported: Default::default(),
         }
     }
 
@@ -189,6 +195,7 @@ impl Client {
     pub fn end_turn(&mut self) -> Timestamp {
         self.flush();
         self.release_synced();
+        self.report_traffic();
         self.in_hand = None;
         if !self.events.is_empty() || !self.acceptance.ready.is_empty() {
             self.mailbox.waker.wake_by_ref();
@@ -222,6 +229,7 @@ impl Client {
         work.finish();
         let (position, spilled) = (work.position, work.spilled);
         drop(work);
+        self.unreported.published += report.messages.len() as u64;
         self.consider_pause(&report, spilled);
         self.answer(report, position);
     }
@@ -268,6 +276,7 @@ impl Drop for Client {
         let channels: Vec<_> = self.channels.iter().map(|(key, _)| ChannelId(key as u32)).collect();
         channels.into_iter().for_each(|channel| self.close_channel(channel));
         self.flush();
+        self.report_traffic();
         for queue in take(&mut self.exclusive_queues) {
             self.work(|work| work.edit(|topology, work| topology.remove(Edit::DeleteQueue(&queue), work)));
         }

@@ -160,12 +160,13 @@ impl Client {
         if publishing.epoch != epoch || publishing.open_exchanges.len() == MOST_REMEMBERED {
             publishing.open_exchanges.clear();
         }
+        self.mailbox.profile.note_exchange(&exchange.name);
         publishing.epoch = epoch;
         publishing.open_exchanges.push(exchange.name.clone());
         Ok(())
     }
 
-    fn check_property(&self, property: Property<'_>) -> Result<(), Error> {
+    pub(super) fn check_property(&self, property: Property<'_>) -> Result<(), Error> {
         match property {
             Property::UserId(user) if self.user.is_some() && user != self.login().as_bytes() => {
                 Err(Error::Precondition(format!(
@@ -225,6 +226,7 @@ impl Client {
             _ => return,
         };
         self.publishing.pause = Some(Box::new(Pause { cause, bytes_since: 0 }));
+        self.mailbox.profile.lock().blocked = true;
         self.events.push_back(Event::Blocked(reason));
     }
 
@@ -241,6 +243,7 @@ impl Client {
         };
         if !lasts {
             self.publishing.pause = None;
+            self.mailbox.profile.lock().blocked = false;
             self.events.push_back(Event::Unblocked);
             // The session may be holding input that it can now handle.
             self.mailbox.waker.wake_by_ref();

@@ -87,6 +87,7 @@ impl Client {
             self.settled.push(held.source);
         }
         settlement.count += 1;
+        self.unreported.acknowledged += u64::from(verdict == Verdict::Ack);
         match verdict {
             Verdict::Ack => held.entry.forget(queue.id, &mut self.changes),
             Verdict::Requeue => settlement.requeued.push(held.entry),

@@ -4,6 +4,7 @@ mod consistent_hash;
 mod delayed;
 mod direct;
 mod headers;
+mod pattern;
 mod retained;
 mod topic;
 
@@ -16,6 +17,7 @@ use self::consistent_hash::ConsistentHash;
 pub(crate) use self::delayed::Delayed;
 use self::direct::Direct;
 use self::headers::Headers;
+pub(crate) use self::pattern::Pattern;
 use self::retained::RetainedMessages;
 use self::topic::Trie;
 pub(crate) use self::topic::check_levels;
@@ -52,7 +54,7 @@ pub(crate) struct Route {
 }
 
 /// A slot in the vhost's topology.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Target {
     Queue(u32),
     Exchange(u32),
@@ -201,20 +203,41 @@ impl Exchange {
         self.delayed.is_some() || matches!(self.router, Router::Headers(_) | Router::ConsistentHash(_))
     }
 
-    /// The retained messages that `binding` matches, in the order of their keys.
-    pub(crate) fn retained_for(&self, binding: &Binding, now: Timestamp) -> Result<Vec<Message>, Error> {
+    /// Tells whether `binding` would match a key and properties if it were the only one.
+    pub(crate) fn matcher(&self, binding: &Binding) -> Result<impl Fn(&[u8], Properties<'_>) -> bool, Error> {
         let mut alone = Router::new(&self.options)?;
         alone.add(binding, Route::new(binding, Target::Queue(0)))?;
-        let pattern =
-            if matches!(alone, Router::Topic(_) | Router::Direct(_)) { &binding.key } else { &b"#"[..] };
+        Ok(move |key: &[u8], properties: Properties<'_>| {
+            let mut matches = false;
+            alone.route(key, properties, &mut |_| matches = true);
+            matches
+        })
+    }
+
+    /// The retained messages that `binding` matches, in the order of their keys.
+    pub(crate) fn retained_for(&self, binding: &Binding, now: Timestamp) -> Result<Vec<Message>, Error> {
+        let matches = self.matcher(binding)?;
+        let pattern = if matches!(self.router, Router::Topic(_) | Router::Direct(_)) {
+            &binding.key
+        } else {
+            &b"#"[..]
+        };
+        Ok(self.retained_where(pattern, now, |message| matches(message.routing_key(), message.properties())))
+    }
+
+    /// `pattern` only narrows the search.
+    fn retained_where(
+        &self,
+        pattern: &[u8],
+        now: Timestamp,
+        wanted: impl Fn(&Message) -> bool,
+    ) -> Vec<Message> {
         let mut found = Vec::new();
         self.retained.lock().candidates(pattern, &mut |message| {
-            let mut matches = false;
-            alone.route(message.routing_key(), message.properties(), &mut |_| matches = true);
-            if matches && message.expires_at() > now {
+            if wanted(message) && message.expires_at() > now {
                 found.push(message.clone());
             }
         });
-        Ok(found)
+        found
     }
 }

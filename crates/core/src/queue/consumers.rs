@@ -49,7 +49,10 @@ impl AckMode {
 pub(crate) struct Window {
     /// Zero for none.
     pub(crate) limit: AtomicU32,
-    used: AtomicU32,
+    pub(crate) used: AtomicU32,
+    /// These two are only shown.
+    pub(crate) consumers: AtomicU32,
+    pub(crate) details: parking_lot::Mutex<crate::ChannelDetails>,
 }
 
 impl Window {
@@ -85,6 +88,7 @@ pub(super) struct Seat {
     outbox_bytes: usize,
     /// Entries dealt that await an acknowledgement, those in the outbox included.
     pub(super) unacknowledged: u32,
+    pub(super) tag: Option<Box<str>>,
     arrival: u64,
     in_turn: bool,
 }
@@ -139,7 +143,9 @@ impl Consumers {
             self.seats.reserve_exact(1);
         }
         let (outbox, arrival) = (Vec::new(), self.arrivals);
-        let seat = Seat { consumer, outbox, outbox_bytes: 0, unacknowledged: 0, arrival, in_turn: false };
+        consumer.window.consumers.fetch_add(1, Ordering::Relaxed);
+        let seat =
+            Seat { consumer, outbox, outbox_bytes: 0, unacknowledged: 0, tag: None, arrival, in_turn: false };
         let key = self.seats.insert(seat) as u32;
         if single_active {
             self.active.get_or_insert(key);
@@ -150,6 +156,7 @@ impl Consumers {
 
     pub(super) fn remove(&mut self, key: u32) -> Option<Seat> {
         let seat = self.seats.try_remove(key as usize)?;
+        seat.consumer.window.consumers.fetch_sub(1, Ordering::Relaxed);
         if seat.in_turn {
             self.turns.retain(|other| *other != key);
         }
@@ -161,10 +168,15 @@ impl Consumers {
         Some(seat)
     }
 
+    #[inline]
+    pub(super) fn may_consume(&self, key: u32) -> bool {
+        self.active.is_none_or(|active| active == key)
+    }
+
     /// Gives a consumer turns again, behind the others of its priority.
     #[inline]
     pub(super) fn resume(&mut self, key: u32) {
-        let may_consume = self.active.is_none_or(|active| active == key);
+        let may_consume = self.may_consume(key);
         let Some(seat) = self.seats.get_mut(key as usize).filter(|seat| may_consume && !seat.in_turn) else {
             return;
         };

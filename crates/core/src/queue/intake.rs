@@ -27,6 +27,7 @@ pub(crate) struct Intake<'q, 'w, 'v> {
     has_quota: bool,
     may_refuse: bool,
     max_priority: u8,
+    first_sequence: u64,
 }
 
 impl Queue {
@@ -45,6 +46,7 @@ impl Queue {
         let rules = &locked.state.rules;
         let (may_refuse, max_priority) = (rules.overflow != Overflow::DropHead, rules.max_priority);
         Intake {
+            first_sequence: locked.state.backlog.next_sequence,
             locked,
             stores_persistent,
             stores_all,
@@ -126,6 +128,7 @@ impl Intake<'_, '_, '_> {
 
     /// Tells whether messages pile up here.
     pub(crate) fn finish(mut self) -> bool {
+        self.locked.state.traffic.published += self.locked.state.backlog.next_sequence - self.first_sequence;
         self.locked.advance();
         self.locked.state.is_backlogged()
     }

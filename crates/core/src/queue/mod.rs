@@ -7,6 +7,7 @@ pub(crate) mod entry;
 mod flow;
 mod intake;
 mod lane;
+mod oversight;
 mod paging;
 pub(crate) mod rules;
 mod service;
@@ -50,6 +51,7 @@ struct State {
     consumers: Consumers,
     /// Entries that are out with consumers and will be settled.
     unacknowledged: u64,
+    traffic: crate::Traffic,
     /// Clients that wait for the head to be read from disk.
     waiting_for_head: Vec<std::task::Waker>,
     notes: BTreeMap<Box<[u8]>, Box<[u8]>>,
@@ -92,6 +94,7 @@ impl Queue {
             backlog: Backlog::default(),
             consumers: Consumers::default(),
             unacknowledged: 0,
+            traffic: Default::default(),
             waiting_for_head: Vec::new(),
             notes: BTreeMap::new(),
             timer: Timer::default(),

@@ -61,8 +61,6 @@ impl Rules {
         }
         let arguments = Arguments(options.arguments.as_table());
         let rules = arguments.rules()?;
-        arguments.choice("x-queue-mode", &[("default", ()), ("lazy", ())])?;
-        arguments.choice("x-dead-letter-strategy", &[("at-most-once", ()), ("at-least-once", ())])?;
         if let Some(name) = UNSUPPORTED.into_iter().find(|name| arguments.0.get(name).is_some()) {
             return Err(invalid(name, "it is not supported"));
         }
@@ -91,7 +89,9 @@ fn invalid(name: &str, why: &str) -> Error {
 pub(crate) struct Arguments<'a>(pub(crate) Table<'a>);
 
 impl<'a> Arguments<'a> {
-    fn rules(self) -> Result<Rules, Error> {
+    pub(crate) fn rules(self) -> Result<Rules, Error> {
+        self.choice("x-queue-mode", &[("default", ()), ("lazy", ())])?;
+        self.choice("x-dead-letter-strategy", &[("at-most-once", ()), ("at-least-once", ())])?;
         let overflows = [
             ("drop-head", Overflow::DropHead),
             ("reject-publish", Overflow::RejectPublish),

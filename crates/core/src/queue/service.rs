@@ -53,6 +53,7 @@ impl Locked<'_, '_, '_> {
         } else if deleted {
             found.consumer.mailbox.announce(found.consumer.id);
         }
+        self.state.traffic.delivered += entries.len() as u64;
         self.resume(seat);
         Some(entries)
     }
@@ -101,6 +102,7 @@ impl Locked<'_, '_, '_> {
         if must_wait && !self.state.waiting_for_head.iter().any(|waiting| waiting.will_wake(waker)) {
             self.state.waiting_for_head.push(waker.clone());
         }
+        self.state.traffic.delivered += u64::from(entry.is_some());
         self.state.unacknowledged += u64::from(entry.is_some() && will_settle);
         self.advance();
         if must_wait { Poll::Pending } else { Poll::Ready(Ok(entry.map(|entry| (entry, left)))) }
@@ -109,6 +111,7 @@ impl Locked<'_, '_, '_> {
     pub(crate) fn settle(&mut self, seat: Option<u32>, settlement: Settlement) {
         let Settlement { count, mut requeued, rejected } = settlement;
         self.state.unacknowledged -= u64::from(count);
+        self.state.traffic.acknowledged += u64::from(count) - (requeued.len() + rejected.len()) as u64;
         if let Some(key) = seat
             && let Some(seat) = self.state.consumers.seats.get_mut(key as usize)
         {

@@ -1,8 +1,11 @@
 //! A vhost: one namespace of exchanges and queues, and the ways in which work is done on it.
 
 mod changes;
+mod explain;
+mod parameters;
 mod publish;
 mod routing;
+mod tap;
 mod topology;
 mod work;
 
@@ -16,8 +19,10 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 pub(crate) use self::changes::Changes;
-pub(crate) use self::publish::{Fate, Report};
+pub use self::explain::Explanation;
+pub(crate) use self::publish::{Fate, Report, without_blind_copies};
 pub(crate) use self::routing::Publisher;
+pub use self::tap::Tap;
 pub(crate) use self::topology::{Edit, Topology};
 pub(crate) use self::work::{Chore, Work};
 use crate::Resource;

@@ -34,6 +34,7 @@ impl Work<'_> {
     /// Routes the messages, and commits them together with the changes so far.
     pub(crate) fn publish(&mut self, mut messages: Vec<Message>, publisher: Publisher) -> Report {
         let topology = self.vhost.topology();
+        topology.taps.iter().for_each(|tap| tap.offer(&messages));
         let mut plan = Plan::new(&topology, publisher, &messages);
         let mut report = Report { messages: Vec::with_capacity(messages.len()), ..Report::default() };
         let (mut any_persistent, mut unroutable) = (false, 0);
@@ -105,7 +106,7 @@ impl Work<'_> {
     }
 
     /// Tells whether that is a change on disk.
-    fn retain(&mut self, exchange: &Exchange, message: &Message) -> bool {
+    pub(crate) fn retain(&mut self, exchange: &Exchange, message: &Message) -> bool {
         let key = Key::Retained { exchange: exchange.id, routing_key: message.routing_key() };
         // The broker's own topics describe this run alone.
         let durable = exchange.options.durable && !exchange.options.internal;
@@ -130,7 +131,7 @@ impl Work<'_> {
     }
 }
 
-fn without_blind_copies(message: &Message) -> Message {
+pub(crate) fn without_blind_copies(message: &Message) -> Message {
     let properties = message.properties().without_headers(&["BCC"]);
     Message::new(&Draft { properties: properties.as_properties(), ..message.draft() }, message.published_at())
 }

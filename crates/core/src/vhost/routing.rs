@@ -49,7 +49,11 @@ pub(super) struct Plan<'t> {
     pub(super) copies: Vec<u32>,
     /// The last exchange that was looked up.
     last_exchange: Option<&'t Exchange>,
+    pub(super) trace: Option<Trace<'t>>,
 }
+
+/// Each match on the way: the exchange, the key that it was given, and where that led.
+type Trace<'t> = Vec<(&'t Exchange, Vec<u8>, Target)>;
 
 /// The routing of one message, which its equal neighbours share.
 struct Trip<'m> {
@@ -64,6 +68,19 @@ struct Trip<'m> {
 
 impl<'t> Plan<'t> {
     pub(super) fn new(topology: &'t Topology, publisher: Publisher, messages: &[Message]) -> Self {
+        Self::make(topology, publisher, messages, None)
+    }
+
+    pub(super) fn traced(topology: &'t Topology, publisher: Publisher, messages: &[Message]) -> Self {
+        Self::make(topology, publisher, messages, Some(Trace::new()))
+    }
+
+    fn make(
+        topology: &'t Topology,
+        publisher: Publisher,
+        messages: &[Message],
+        trace: Option<Trace<'t>>,
+    ) -> Self {
         let copies = Vec::with_capacity(messages.len());
         let mut plan = Self {
             topology,
@@ -72,6 +89,7 @@ impl<'t> Plan<'t> {
             delayed: Vec::new(),
             copies,
             last_exchange: None,
+            trace,
         };
         let mut rest = messages;
         while let Some((first, others)) = rest.split_first() {
@@ -160,11 +178,13 @@ impl<'t> Plan<'t> {
             };
             if let Some(slot) = self.topology.queue_slot(key).filter(is_reachable) {
                 matched = true;
+                self.record(exchange, key, Target::Queue(slot));
                 self.arrive(slot, &BindingOptions::default(), exchange, trip);
             }
         } else {
             exchange.route(key, trip.message.properties(), &mut |route| {
                 matched = true;
+                self.record(exchange, key, route.target);
                 match route.target {
                     Target::Queue(slot) => self.arrive(slot, &route.options, exchange, trip),
                     Target::Exchange(slot) => trip.ahead.push(slot),
@@ -172,6 +192,14 @@ impl<'t> Plan<'t> {
             });
         }
         matched
+    }
+
+    #[inline]
+    fn record(&mut self, exchange: &'t Exchange, key: &[u8], target: Target) {
+        if let Some(trace) = &mut self.trace {
+            std::hint::cold_path();
+            trace.push((exchange, key.to_vec(), target));
+        }
     }
 
     #[inline]

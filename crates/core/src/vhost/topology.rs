@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering;
 use foldhash::{HashMap, HashSet};
 use slab::Slab;
 
+use super::parameters::Parameters;
+use super::tap::Probe;
 use super::{Vhost, Work};
 use crate::Error;
 use crate::definition::{Binding, Definition, Destination, Key};
@@ -17,6 +19,8 @@ use crate::storage::Position;
 pub(crate) struct Topology {
     pub(crate) exchanges: Slab<Exchange>,
     pub(crate) queues: Slab<BoundQueue>,
+    pub(crate) parameters: Parameters,
+    pub(super) taps: Vec<Arc<Probe>>,
     exchange_slots: HashMap<Arc<str>, u32>,
     queue_slots: HashMap<Arc<str>, u32>,
     /// Once this is synced, every durable definition that a client can see is on disk.
@@ -133,10 +137,12 @@ impl Topology {
             Definition::Vhost { .. } => {}
             Definition::Exchange { id, name, options } => {
                 let slot = self.exchanges.insert(Exchange::new(id, name.clone(), options)?);
+                self.parameters.govern_exchange(&mut self.exchanges[slot]);
                 self.exchange_slots.insert(name, slot as u32);
             }
             Definition::Queue { id, name, kind, options } => {
                 let queue = Queue::new(id, name.clone(), kind, options, owner, work)?;
+                self.parameters.govern_new_queue(&queue, work);
                 let slot = self.queues.insert(BoundQueue { queue, bindings: HashSet::default() });
                 self.queue_slots.insert(name, slot as u32);
             }
@@ -201,6 +207,7 @@ impl Topology {
         let exchanges: Vec<_> = self.exchange_slots.keys().cloned().collect();
         exchanges.iter().for_each(|name| self.delete_exchange(name, &mut Vec::new(), work));
         work.changes.delete(Key::Definition(work.vhost.id));
+        self.parameters.delete_all(work);
         self.is_deleted = true;
     }
 

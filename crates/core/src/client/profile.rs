@@ -1,0 +1,92 @@
+//! What a client shows of itself to whoever inspects the broker.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::consume::Source;
+use super::{ChannelId, Client, ConsumerId};
+use crate::queue::Window;
+use crate::traffic::Tally;
+use crate::{TableBuf, Timestamp, Traffic};
+
+#[derive(Clone, Debug, Default)]
+pub struct ConnectionDetails {
+    /// The protocol and its version, such as `MQTT 3-1-1`.
+    pub protocol: &'static str,
+    pub heartbeat_seconds: u32,
+    /// What the client says of itself.
+    pub properties: Option<Box<TableBuf>>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ChannelDetails {
+    pub number: u16,
+    /// Of each new consumer; zero for none.
+    pub prefetch: u16,
+    pub confirms: bool,
+    pub transactional: bool,
+}
+
+pub(crate) struct Profile {
+    pub(crate) connected_at: Timestamp,
+    pub(crate) traffic: Tally,
+    facts: Mutex<Facts>,
+}
+
+#[derive(Default)]
+pub(crate) struct Facts {
+    pub(crate) details: ConnectionDetails,
+    pub(crate) channels: SmallVec<[Arc<Window>; 1]>,
+    pub(crate) exchanges: SmallVec<[Arc<str>; 1]>,
+    pub(crate) blocked: bool,
+}
+
+impl Profile {
+    pub(super) fn new() -> Self {
+        Self { connected_at: Timestamp::now(), traffic: Tally::default(), facts: Mutex::default() }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Facts> {
+        self.facts.lock()
+    }
+
+    pub(super) fn note_exchange(&self, name: &Arc<str>) {
+        const MOST_SHOWN: usize = 16;
+        let exchanges = &mut self.lock().exchanges;
+        if !exchanges.contains(name) {
+            exchanges.insert(0, name.clone());
+            exchanges.truncate(MOST_SHOWN);
+        }
+    }
+}
+
+impl Client {
+    pub fn describe(&self, details: ConnectionDetails) {
+        self.mailbox.profile.lock().details = details;
+    }
+
+    /// A channel starts with a number that counts from 1.
+    pub fn describe_channel(&self, channel: ChannelId, change: impl FnOnce(&mut ChannelDetails)) {
+        if let Some(channel) = self.channels.get(channel.0 as usize) {
+            change(&mut channel.window.details.lock());
+        }
+    }
+
+    /// Gives a consumer the name by which its peer knows it.
+    pub fn name_consumer(&self, consumer: ConsumerId, tag: &[u8]) {
+        if let Some(Source { queue, seat: Some(seat), .. }) = self.sources.get(consumer.0 as usize) {
+            queue.name_consumer(*seat, String::from_utf8_lossy(tag).into());
+        }
+    }
+
+    #[inline]
+    pub(super) fn report_traffic(&mut self) {
+        let traffic = std::mem::take(&mut self.unreported);
+        if traffic != Traffic::default() {
+            self.mailbox.profile.traffic.add(traffic);
+            self.vhost.node.traffic.add(self.mailbox.info.protocol, traffic);
+        }
+    }
+}
