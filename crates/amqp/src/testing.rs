@@ -1,0 +1,22 @@
+//! What the tests of all modules share: `amq-protocol` as a second opinion, and a fixed seed.
+
+use amq_protocol::frame::{AMQPFrame, WriteContext, gen_frame, parse_frame};
+use proptest::test_runner::{Config, RngSeed};
+
+pub(crate) fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(91), failure_persistence: None, ..Config::default() }
+}
+
+pub(crate) fn encode(frame: &AMQPFrame) -> Vec<u8> {
+    gen_frame(frame)(WriteContext::from(Vec::new())).unwrap().write
+}
+
+pub(crate) fn decode(mut bytes: &[u8]) -> Vec<AMQPFrame> {
+    let mut frames = Vec::new();
+    while !bytes.is_empty() {
+        let frame;
+        (bytes, frame) = parse_frame(bytes).unwrap();
+        frames.push(frame);
+    }
+    frames
+}
