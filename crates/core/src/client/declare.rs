@@ -112,7 +112,8 @@ impl Client {
         })
     }
 
-    pub(super) fn refuse_default_exchange(&self, name: &str) -> Result<(), Error> {
+    /// Nobody declares, deletes or binds the default exchange.
+    pub fn refuse_default_exchange(&self, name: &str) -> Result<(), Error> {
         match name {
             "" => Err(Error::AccessRefused("operation not permitted on the default exchange".into())),
             _ => Ok(()),
