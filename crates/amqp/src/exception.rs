@@ -4,6 +4,10 @@ use std::fmt;
 
 use amq_protocol::protocol::AMQPErrorKind;
 pub(crate) use amq_protocol::protocol::{AMQPHardError as Hard, AMQPSoftError as Soft};
+use amq_protocol::types::ShortString;
+use crossmq_core::Error;
+
+use crate::wire::method::{MethodId, method, write_control};
 
 pub(crate) type Result<T = (), E = Exception> = std::result::Result<T, E>;
 
@@ -29,12 +33,46 @@ impl Exception {
         Self::soft(Soft::PRECONDITIONFAILED, detail)
     }
 
+    pub(crate) fn during(self, cause: MethodId) -> Failure {
+        Failure { exception: self, cause }
+    }
+
     pub(crate) fn is_soft(&self) -> bool {
         matches!(self.0.0, AMQPErrorKind::Soft(_))
     }
 
     pub(crate) fn code(&self) -> u16 {
         self.0.0.get_id()
+    }
+
+    /// Writes `channel.close`, or on channel 0 `connection.close`. `cause` is the method that failed, if any.
+    pub(crate) fn write(&self, out: &mut Vec<u8>, channel: u16, cause: MethodId) {
+        let (reply_code, MethodId(class_id, method_id)) = (self.code(), cause);
+        let reply_text = ShortString::truncated(self.to_string().replace('\0', "\\0"));
+        let close = match channel {
+            0 => method!(Connection, connection::Close { reply_code, reply_text, class_id, method_id }),
+            _ => method!(Channel, channel::Close { reply_code, reply_text, class_id, method_id }),
+        };
+        write_control(out, channel, &close);
+    }
+}
+
+impl From<Error> for Exception {
+    #[cold]
+    fn from(error: Error) -> Self {
+        match error {
+            Error::LoginRefused | Error::AccessRefused(_) => Self::soft(Soft::ACCESSREFUSED, error),
+            Error::NotFound(_) => Self::soft(Soft::NOTFOUND, error),
+            Error::Locked(_) => Self::soft(Soft::RESOURCELOCKED, error),
+            Error::Precondition(_)
+            | Error::UnknownExchangeType(_)
+            | Error::UnknownTag(_)
+            | Error::TooLarge { .. }
+            | Error::TooMany { .. } => Self::precondition(error),
+            Error::NoVhost(vhost) => Self::hard(Hard::NOTALLOWED, format_args!("vhost {vhost} not found")),
+            Error::Storage(_) => Self::hard(Hard::INTERNALERROR, error),
+            Error::Disconnected(_) => Self::hard(Hard::CONNECTIONFORCED, error),
+        }
     }
 }
 
@@ -47,5 +85,18 @@ impl fmt::Display for Exception {
             AMQPErrorKind::Hard(code) => code.to_string(),
         };
         write!(f, "{} - {detail}", name.replace('-', "_"))
+    }
+}
+
+/// An exception that ends the connection, and the method that caused it, if one did.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) exception: Exception,
+    pub(crate) cause: MethodId,
+}
+
+impl From<Exception> for Failure {
+    fn from(exception: Exception) -> Self {
+        exception.during(MethodId::default())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crossmq_core::{Draft, PropertiesBuf, Property, Protocol, Qos, TOPIC_REPLY_PREFIX, Value};
+use crossmq_core::{Draft, Limits, PropertiesBuf, Property, Protocol, Qos, TOPIC_REPLY_PREFIX, Value};
 use nom::number::complete::{be_u8, be_u64};
 
 use super::{OVERFLOW_HEADERS, REPLY_TOPIC_HEADER, RETAIN_HEADER};
@@ -19,14 +19,22 @@ const PERSISTENT: u8 = 2;
 const MAX_EXPIRATION_MS: u64 = 315_360_000_000;
 
 /// Reads the messages of one turn into one buffer.
-#[derive(Default)]
 pub(crate) struct Reader {
+    max_depth: usize,
     properties: PropertiesBuf,
     /// Whether a correlation id went by that other protocols carry in armour.
     pub(crate) saw_binary_correlation: bool,
 }
 
 impl Reader {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            max_depth: limits.header_depth,
+            properties: PropertiesBuf::default(),
+            saw_binary_correlation: false,
+        }
+    }
+
     /// `direct_reply` is the queue that [`DIRECT_REPLY_TO`] stands for on the message's channel.
     #[inline(always)]
     pub(crate) fn read<'a>(
@@ -102,7 +110,7 @@ impl Reader {
     /// Headers that speak to the bridge also stay headers, so AMQP consumers get what was sent.
     fn read_headers(&mut self, entries: &[u8], mut fields: Fields, draft: &mut Draft<'_>) -> Result {
         let mut retain = Some(false);
-        table::read(entries, |name, value| {
+        table::read(entries, self.max_depth, |name, value| {
             self.properties.push(Property::Header(name, value));
             if name == RETAIN_HEADER {
                 retain = flag(value);

@@ -6,7 +6,7 @@ use amq_protocol::frame::{AMQPContentHeader, AMQPFrame};
 use amq_protocol::protocol::basic::AMQPMethod;
 use amq_protocol::protocol::{AMQPClass, BasicProperties};
 use amq_protocol::types::{AMQPValue, DecimalValue, FieldTable, ShortString};
-use crossmq_core::{Draft, Message, PropertiesBuf, Property, Protocol, Timestamp, Value, text};
+use crossmq_core::{Draft, Limits, Message, PropertiesBuf, Property, Protocol, Timestamp, Value, text};
 use proptest::collection::{btree_map, vec};
 use proptest::option;
 use proptest::prelude::*;
@@ -29,7 +29,7 @@ fn header_payload(properties: BasicProperties) -> Vec<u8> {
 fn publish(header: &[u8]) -> Result<Message> {
     let publish = Publish { exchange: b"", routing_key: b"k", mandatory: false, immediate: false };
     let content = Content { publish, header: Header::read(header)?, body: b"" };
-    Ok(Message::new(&Reader::default().read(&content, None)?, Timestamp(0)))
+    Ok(Message::new(&Reader::new(&Limits::default()).read(&content, None)?, Timestamp(0)))
 }
 
 /// The payload of the content header that an AMQP consumer gets.

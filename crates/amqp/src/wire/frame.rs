@@ -5,6 +5,7 @@ pub(crate) use amq_protocol::protocol::constants::{
     FRAME_BODY as BODY, FRAME_HEADER as HEADER, FRAME_HEARTBEAT as HEARTBEAT, FRAME_METHOD as METHOD,
 };
 
+use super::method::MethodId;
 use crate::exception::{Exception, Hard, Result};
 
 pub(crate) const PROTOCOL_HEADER: &[u8; 8] = b"AMQP\0\0\x09\x01";
@@ -42,6 +43,24 @@ impl<'a> Frame<'a> {
             }
             Some((_, [_, ..])) => Err(Exception::hard(Hard::FRAMEERROR, "invalid frame end marker")),
             _ => Ok(None),
+        }
+    }
+
+    /// The method that it carries, for a `close` to name as its cause.
+    pub(crate) fn method_id(self) -> MethodId {
+        if self.kind == METHOD { MethodId::of(self.payload) } else { MethodId::default() }
+    }
+
+    /// The error for a frame that has no business where it is.
+    #[cold]
+    pub(crate) fn out_of_place(self) -> Exception {
+        let Self { kind, channel, .. } = self;
+        match kind {
+            METHOD | HEADER | BODY | HEARTBEAT => Exception::hard(
+                Hard::UNEXPECTEDFRAME,
+                format_args!("a frame of type {kind} is not expected on channel {channel}"),
+            ),
+            _ => Exception::hard(Hard::FRAMEERROR, format_args!("unknown frame type {kind}")),
         }
     }
 }

@@ -1,13 +1,25 @@
 //! Method frames.
 
 use amq_protocol::frame::WriteContext;
-use amq_protocol::protocol::{AMQPClass, basic, gen_class, parse_class};
+use amq_protocol::protocol::{AMQPClass, basic, channel, connection, gen_class, parse_class, tx};
+use amq_protocol::types::{ShortString, is_sendable_short_string};
+use crossmq_core::Verdict;
 use nom::Parser;
 use nom::combinator::all_consuming;
 use nom::number::complete::{be_u8, be_u16, be_u32, be_u64};
 
 use super::{Parsed, frame, short_string, write_short_string};
-use crate::exception::{Exception, Hard, Result};
+use crate::exception::{Exception, Hard, Result, Soft};
+
+/// `method!(Queue, queue::PurgeOk { message_count })` is that method as the library's `AMQPClass`.
+macro_rules! method {
+    ($class:ident, $module:ident::$method:ident $fields:tt) => {
+        amq_protocol::protocol::AMQPClass::$class(amq_protocol::protocol::$module::AMQPMethod::$method(
+            amq_protocol::protocol::$module::$method $fields,
+        ))
+    };
+}
+pub(crate) use method;
 
 /// The numbers of a class and of one of its methods.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,6 +27,12 @@ pub(crate) struct MethodId(pub(crate) u16, pub(crate) u16);
 
 impl MethodId {
     pub(crate) const PUBLISH: Self = Self(basic::CLASS_ID, basic::Publish::METHOD_ID);
+    pub(crate) const CHANNEL_OPEN: Self = Self(channel::CLASS_ID, channel::Open::METHOD_ID);
+    pub(crate) const CHANNEL_CLOSE: Self = Self(channel::CLASS_ID, channel::Close::METHOD_ID);
+    pub(crate) const CHANNEL_CLOSE_OK: Self = Self(channel::CLASS_ID, channel::CloseOk::METHOD_ID);
+    pub(crate) const CLOSE: Self = Self(connection::CLASS_ID, connection::Close::METHOD_ID);
+    pub(crate) const CLOSE_OK: Self = Self(connection::CLASS_ID, connection::CloseOk::METHOD_ID);
+    pub(crate) const COMMIT: Self = Self(tx::CLASS_ID, tx::Commit::METHOD_ID);
     const QOS: Self = Self(basic::CLASS_ID, basic::Qos::METHOD_ID);
     const RETURN: Self = Self(basic::CLASS_ID, basic::Return::METHOD_ID);
     const DELIVER: Self = Self(basic::CLASS_ID, basic::Deliver::METHOD_ID);
@@ -61,13 +79,6 @@ pub(crate) struct Settle {
     pub(crate) verdict: Verdict,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Ack,
-    Requeue,
-    Discard,
-}
-
 impl Settle {
     /// `None` for any other method.
     #[inline]
@@ -77,7 +88,7 @@ impl Settle {
             return Ok(None);
         }
         let (tag, bits) = fields(payload, (be_u64, be_u8))?;
-        let refusal = |requeue| if bits & requeue != 0 { Verdict::Requeue } else { Verdict::Discard };
+        let refusal = |requeue| if bits & requeue != 0 { Verdict::Requeue } else { Verdict::Reject };
         let (multiple, verdict) = match id {
             MethodId::ACK => (bits & 1 != 0, Verdict::Ack),
             MethodId::REJECT => (false, refusal(1)),
@@ -116,11 +127,22 @@ fn malformed(payload: &[u8]) -> Exception {
     Exception::hard(Hard::FRAMEERROR, detail)
 }
 
+/// The library refuses a NUL in a short string, so text from a client must pass [`echo`] first.
 pub(crate) fn write_control(out: &mut Vec<u8>, channel: u16, method: &AMQPClass) {
     frame::write(out, frame::METHOD, channel, |out| {
         let written = gen_class(method)(WriteContext::from(Vec::new()));
         out.append(&mut written.expect("our own methods are valid, and a vector has room").write);
     });
+}
+
+/// A name that a reply will repeat.
+pub(crate) fn echo(name: ShortString) -> Result<ShortString> {
+    match is_sendable_short_string(name.as_str()) {
+        true => Ok(name),
+        false => {
+            Err(Exception::precondition(format_args!("the name {:?} holds a NUL character", name.as_str())))
+        }
+    }
 }
 
 /// A publisher confirm: `basic.ack` if the messages were accepted, or else `basic.nack`.
@@ -161,7 +183,7 @@ impl Envelope<'_> {
                 }
                 Self::Unroutable => {
                     MethodId::RETURN.write(out);
-                    out.extend_from_slice(&crate::exception::Soft::NOROUTE.get_id().to_be_bytes());
+                    out.extend_from_slice(&Soft::NOROUTE.get_id().to_be_bytes());
                     write_short_string(out, b"NO_ROUTE");
                 }
             }

@@ -10,37 +10,53 @@ use nom::number::complete::{be_f32, be_f64, be_i8, be_i16, be_i32, be_i64, be_u8
 use super::{Parsed, long_string, short_string, write_short_string, write_sized};
 use crate::exception::{Exception, Hard, Result};
 
-/// How deep tables and arrays may lie within a table.
-pub(crate) const MAX_NESTING: u8 = 32;
+/// How many tables and arrays enclose a value within the outermost table, and how many may.
+#[derive(Clone, Copy)]
+struct Depth {
+    level: usize,
+    limit: usize,
+}
+
+impl Depth {
+    fn deeper(self) -> Result<Self> {
+        let Self { level, limit } = self;
+        if level == limit {
+            return Err(Exception::precondition(format_args!(
+                "tables and arrays are nested more than {limit} deep"
+            )));
+        }
+        Ok(Self { level: level + 1, limit })
+    }
+}
 
 /// Gives each entry to `each`. `entries` is a table without the length in front.
 #[inline]
-pub(crate) fn read(entries: &[u8], each: impl FnMut(&[u8], Value<'_>)) -> Result {
-    read_entries(entries, MAX_NESTING, each)
+pub(crate) fn read(entries: &[u8], max_depth: usize, each: impl FnMut(&[u8], Value<'_>)) -> Result {
+    read_entries(entries, Depth { level: 0, limit: max_depth }, each)
 }
 
 /// The arguments of a control method in the core's form.
-pub(crate) fn from_arguments(arguments: &FieldTable) -> Result<TableBuf> {
+pub(crate) fn from_arguments(arguments: &FieldTable, max_depth: usize) -> Result<TableBuf> {
     let encoded = gen_field_table(arguments)(WriteContext::from(Vec::new()))
         .map_err(|_| Exception::precondition("the name of an argument holds a NUL character"))?;
     let mut table = TableBuf::default();
-    read(&encoded.write[4..], |name, value| table.push(name, value))?;
+    read(&encoded.write[4..], max_depth, |name, value| table.push(name, value))?;
     Ok(table)
 }
 
 #[inline]
-fn read_entries(mut input: &[u8], depth_left: u8, mut each: impl FnMut(&[u8], Value<'_>)) -> Result {
+fn read_entries(mut input: &[u8], depth: Depth, mut each: impl FnMut(&[u8], Value<'_>)) -> Result {
     while !input.is_empty() {
         let name;
         (input, name) = short_string(input).map_err(|_| malformed())?;
-        input = read_value(input, depth_left, |value| each(name, value))?;
+        input = read_value(input, depth, |value| each(name, value))?;
     }
     Ok(())
 }
 
 /// Returns the input that follows the value.
 #[inline]
-fn read_value(input: &[u8], depth_left: u8, take: impl FnOnce(Value<'_>)) -> Result<&[u8]> {
+fn read_value(input: &[u8], depth: Depth, take: impl FnOnce(Value<'_>)) -> Result<&[u8]> {
     let (&tag, input) = input.split_first().ok_or_else(malformed)?;
     if !matches!(tag, b'F' | b'A') {
         let (rest, value) = scalar(tag, input).map_err(|_| malformed())?;
@@ -48,26 +64,24 @@ fn read_value(input: &[u8], depth_left: u8, take: impl FnOnce(Value<'_>)) -> Res
         return Ok(rest);
     }
     let (rest, inner) = long_string(input).map_err(|_| malformed())?;
-    let depth_left = depth_left.checked_sub(1).ok_or_else(|| {
-        Exception::precondition(format_args!("tables and arrays are nested more than {MAX_NESTING} deep"))
-    })?;
+    let depth = depth.deeper()?;
     match tag {
-        b'F' => take(Value::Table(nested_table(inner, depth_left)?.as_table())),
-        _ => take(Value::Array(nested_array(inner, depth_left)?.as_array())),
+        b'F' => take(Value::Table(nested_table(inner, depth)?.as_table())),
+        _ => take(Value::Array(nested_array(inner, depth)?.as_array())),
     }
     Ok(rest)
 }
 
-fn nested_table(entries: &[u8], depth_left: u8) -> Result<TableBuf> {
+fn nested_table(entries: &[u8], depth: Depth) -> Result<TableBuf> {
     let mut table = TableBuf::default();
-    read_entries(entries, depth_left, |name, value| table.push(name, value))?;
+    read_entries(entries, depth, |name, value| table.push(name, value))?;
     Ok(table)
 }
 
-fn nested_array(mut values: &[u8], depth_left: u8) -> Result<ArrayBuf> {
+fn nested_array(mut values: &[u8], depth: Depth) -> Result<ArrayBuf> {
     let mut array = ArrayBuf::default();
     while !values.is_empty() {
-        values = read_value(values, depth_left, |value| array.push(value))?;
+        values = read_value(values, depth, |value| array.push(value))?;
     }
     Ok(array)
 }

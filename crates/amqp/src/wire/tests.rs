@@ -3,11 +3,11 @@
 use amq_protocol::frame::{AMQPFrame, parse_frame};
 use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::basic::{self, AMQPMethod};
-use crossmq_core::Value;
+use crossmq_core::{Value, Verdict};
 use proptest::prelude::*;
 
 use super::frame::{self, Frame};
-use super::method::{self, Envelope, Publish, Settle, Verdict};
+use super::method::{self, Envelope, Publish, Settle};
 use super::table;
 use crate::testing::{encode, seeded};
 
@@ -38,7 +38,7 @@ proptest! {
 
     #[test]
     fn settlements_are_read_as_the_library_writes_them(delivery_tag: u64, multiple: bool, requeue: bool) {
-        let refusal = if requeue { Verdict::Requeue } else { Verdict::Discard };
+        let refusal = if requeue { Verdict::Requeue } else { Verdict::Reject };
         for (theirs, multiple, verdict) in [
             (AMQPMethod::Ack(basic::Ack { delivery_tag, multiple }), multiple, Verdict::Ack),
             (AMQPMethod::Reject(basic::Reject { delivery_tag, requeue }), false, refusal),
@@ -119,7 +119,7 @@ fn disputed_tags_are_read_as_the_errata_say_and_written_in_the_common_form() {
     ];
     for (encoded, expected, tag) in cases {
         let mut out = Vec::new();
-        table::read(&[b"\x01k", encoded].concat(), |name, value| {
+        table::read(&[b"\x01k", encoded].concat(), 0, |name, value| {
             assert_eq!(value, expected);
             table::write_entry(&mut out, name, value);
         })
@@ -134,6 +134,6 @@ fn nesting_past_the_limit_is_refused() {
         let wrap = |inner: Vec<u8>, _| [b"A", &(inner.len() as u32).to_be_bytes()[..], &inner].concat();
         [b"\x01k".to_vec(), (0..depth).fold(b"V".to_vec(), wrap)].concat()
     };
-    assert_eq!(table::read(&nested(table::MAX_NESTING), |_, _| {}), Ok(()));
-    assert_eq!(table::read(&nested(table::MAX_NESTING + 1), |_, _| {}).unwrap_err().code(), 406);
+    assert_eq!(table::read(&nested(32), 32, |_, _| {}), Ok(()));
+    assert_eq!(table::read(&nested(33), 32, |_, _| {}).unwrap_err().code(), 406);
 }
