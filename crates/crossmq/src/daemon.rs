@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use anyhow::Result;
+use crossmq_amqp::Amqp;
 use crossmq_core::session::Adapter;
 use crossmq_core::{Broker, Timestamp};
 use crossmq_net::{Roster, Timer};
@@ -37,7 +38,7 @@ impl Daemon {
     /// Returns when clients are being served. Its tasks run on the current tokio runtime.
     pub async fn start(config: Config) -> Result<Self> {
         // Ports first: a busy one is reported before a long recovery, during which clients can queue up.
-        let _amqp = Ports::open("AMQP", &config.amqp)?;
+        let amqp = Ports::open("AMQP", &config.amqp)?;
         let _mqtt = Ports::open("MQTT", &config.mqtt)?;
         let stomp = Ports::open("STOMP", &config.stomp)?;
         let http = Ports::open("HTTP", &config.http)?;
@@ -60,6 +61,7 @@ impl Daemon {
             store: store.clone(),
         };
         daemon.clocks.spawn(run_timers(broker.clone()));
+        daemon.serve(amqp, Arc::new(Amqp::new(broker.clone(), config.amqp.settings)))?;
         daemon.serve(stomp, Arc::new(Stomp::new(broker, config.stomp.settings)))?;
         let is_healthy = move || store.stats().failure.is_none();
         daemon.listen(http, |listener| crossmq_admin::serve(listener, is_healthy.clone()))?;
