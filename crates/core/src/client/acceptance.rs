@@ -78,12 +78,19 @@ impl Client {
 
     /// The same wait for a session that holds its input meanwhile. The waker is woken when it ends.
     pub fn poll_synced(&mut self, scope: Scope) -> Poll<Result<(), Error>> {
-        self.flush();
-        self.poll_position(self.acceptance.position(scope))
+        let position = self.sync_point(scope);
+        self.poll_position(position)
     }
 
+    /// Where a wait that began now would end. Unlike a barrier, it is not held up by a pause.
+    pub fn sync_point(&mut self, scope: Scope) -> Position {
+        self.flush();
+        self.acceptance.position(scope)
+    }
+
+    /// Waits for a [`Client::sync_point`], whatever the client has done since.
     #[inline]
-    fn poll_position(&mut self, position: Position) -> Poll<Result<(), Error>> {
+    pub fn poll_position(&mut self, position: Position) -> Poll<Result<(), Error>> {
         if position > self.acceptance.synced {
             std::task::ready!(self.vhost.node.storage.poll_synced(position, &self.mailbox.waker))?;
             self.acceptance.synced = position;
