@@ -1,1 +1,27 @@
 //! CrossMQ's MQTT 3.1, 3.1.1 and 5 adapter.
+//!
+//! A session is a subscription queue of the core, its filters are that queue's bindings, and whatever else
+//! must outlast a connection is in the queue's notes. A [`Connection`] holds a session by a lease.
+
+mod adapter;
+mod address;
+mod alias;
+mod codec;
+mod connection;
+mod failure;
+mod filter;
+mod groups;
+mod incoming;
+mod leases;
+mod notes;
+mod offline;
+mod outgoing;
+mod properties;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod topic;
+
+pub use adapter::Mqtt;
+pub use connection::Connection;
+pub use settings::Settings;

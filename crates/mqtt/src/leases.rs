@@ -1,0 +1,145 @@
+//! Who holds which session. One connection or timer does at a time, and a newer connection evicts an older.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::{Poll, Waker};
+
+use crossmq_core::Timestamp;
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::codec::Reason;
+use crate::failure::Failure;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct SessionId {
+    pub(crate) vhost: Arc<str>,
+    pub(crate) client_id: Arc<str>,
+}
+
+#[derive(Default)]
+pub(crate) struct Leases {
+    state: Mutex<State>,
+    /// No timer is due before this.
+    quiet_until: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    held: HashMap<SessionId, Arc<Holder>>,
+    /// Of sessions that nobody holds.
+    timers: HashMap<SessionId, Timestamp>,
+    by_time: BTreeSet<(Timestamp, SessionId)>,
+}
+
+struct Holder {
+    session: SessionId,
+    /// `None` for a timer.
+    login: Option<Box<str>>,
+    waker: Waker,
+    evicted: AtomicBool,
+    successors: Mutex<Vec<Waker>>,
+}
+
+/// The right to use a session, until it is dropped.
+pub(crate) struct Lease {
+    leases: Arc<Leases>,
+    holder: Arc<Holder>,
+    /// When the session will next need attention, if no client takes it up before.
+    pub(crate) due_at: Timestamp,
+}
+
+impl Leases {
+    /// Asks the present holder to leave, if there is one, and wakes `waker` once it has.
+    pub(crate) fn claim(
+        self: &Arc<Self>,
+        session: &SessionId,
+        login: &str,
+        waker: &Waker,
+    ) -> Poll<Result<Lease, Failure>> {
+        let mut state = self.state.lock();
+        let Some(holder) = state.held.get(session) else {
+            return Poll::Ready(Ok(self.grant(&mut state, session.clone(), Some(login), waker)));
+        };
+        if holder.login.as_deref().is_some_and(|other| other != login) {
+            return Poll::Ready(Err(Failure::new(
+                Reason::NotAuthorized,
+                "the client id belongs to another user",
+            )));
+        }
+        let mut successors = holder.successors.lock();
+        if !successors.iter().any(|successor| successor.will_wake(waker)) {
+            successors.push(waker.clone());
+        }
+        holder.evicted.store(true, Ordering::Relaxed);
+        holder.waker.wake_by_ref();
+        Poll::Pending
+    }
+
+    /// A session whose time has come.
+    pub(crate) fn claim_due(self: &Arc<Self>, now: Timestamp) -> Option<Lease> {
+        if now.0 < self.quiet_until.load(Ordering::Relaxed) {
+            return None;
+        }
+        let mut state = self.state.lock();
+        let first = state.by_time.first().cloned();
+        self.quiet_until.store(first.as_ref().map_or(Timestamp::NEVER, |first| first.0).0, Ordering::Relaxed);
+        let (_, session) = first.filter(|(at, _)| *at <= now)?;
+        Some(self.grant(&mut state, session, None, Waker::noop()))
+    }
+
+    /// For a session that nobody holds and that has no timer.
+    pub(crate) fn schedule(&self, session: SessionId, at: Timestamp) {
+        self.set_timer(&mut self.state.lock(), session, at);
+    }
+
+    fn set_timer(&self, state: &mut State, session: SessionId, at: Timestamp) {
+        if at != Timestamp::NEVER {
+            state.timers.insert(session.clone(), at);
+            state.by_time.insert((at, session));
+            self.quiet_until.fetch_min(at.0, Ordering::Relaxed);
+        }
+    }
+
+    fn grant(
+        self: &Arc<Self>,
+        state: &mut State,
+        session: SessionId,
+        login: Option<&str>,
+        waker: &Waker,
+    ) -> Lease {
+        let due_at = state.timers.remove(&session).unwrap_or(Timestamp::NEVER);
+        state.by_time.remove(&(due_at, session.clone()));
+        let holder = Arc::new(Holder {
+            session: session.clone(),
+            login: login.map(Box::from),
+            waker: waker.clone(),
+            evicted: AtomicBool::new(false),
+            successors: Mutex::default(),
+        });
+        state.held.insert(session, holder.clone());
+        Lease { leases: self.clone(), holder, due_at }
+    }
+}
+
+impl Lease {
+    pub(crate) fn session(&self) -> &SessionId {
+        &self.holder.session
+    }
+
+    #[inline]
+    pub(crate) fn is_evicted(&self) -> bool {
+        self.holder.evicted.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let mut state = self.leases.state.lock();
+        state.held.remove(self.session());
+        self.leases.set_timer(&mut state, self.session().clone(), self.due_at);
+        drop(state);
+        self.holder.successors.lock().drain(..).for_each(Waker::wake);
+    }
+}

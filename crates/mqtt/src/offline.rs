@@ -1,0 +1,146 @@
+//! What happens to a session without its client: recovery, the delayed will, and its end.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use crossmq_core::{Client, ClientInfo, Error, Protocol, QueueHandle, Timestamp};
+
+use crate::adapter::Shared;
+use crate::filter::Request;
+use crate::groups::GROUP_PREFIX;
+use crate::leases::SessionId;
+use crate::notes::{Notes, SESSION_PREFIX, Saved, Will};
+
+const MOST_PER_TICK: usize = 2048;
+
+impl SessionId {
+    pub(crate) fn queue_name(&self) -> String {
+        [SESSION_PREFIX, &self.client_id].concat()
+    }
+
+    pub(crate) fn client_info(&self) -> ClientInfo {
+        let name = Some(self.client_id.clone());
+        ClientInfo { protocol: Protocol::Mqtt, name, ordered: true, ..ClientInfo::default() }
+    }
+
+    pub(crate) fn report(&self, what: &str, result: Result<(), Error>) {
+        if let Err(error) = result {
+            tracing::warn!(vhost = ?self.vhost, client_id = ?self.client_id, error = ?error.to_string(), "{what}");
+        }
+    }
+}
+
+impl Will {
+    pub(crate) fn publish(&self, client: &mut Client, session: &SessionId) {
+        session.report("cannot publish an MQTT will", client.publish(&self.message.draft(), None));
+    }
+}
+
+impl Shared {
+    pub(crate) fn recover(&self, now: Timestamp) {
+        for (vhost, queue) in self.broker.subscriptions(SESSION_PREFIX) {
+            let session = SessionId { vhost, client_id: queue.name()[SESSION_PREFIX.len()..].into() };
+            let mut saved = self.read(&queue);
+            if saved.terms.left_at.is_none() {
+                // The broker went down under its client. Written down, so that further restarts add no time.
+                saved.terms.left_at = Some(now);
+                let noted = self.housekeeper(&session.vhost, now).map(|mut client| {
+                    Notes(&mut client, &queue).set_terms(saved.terms);
+                });
+                session.report("cannot recover an MQTT session", noted);
+            }
+            for group in saved.filters.iter().filter_map(|(_, request)| request.group()) {
+                self.groups.recall(session.vhost.clone(), group);
+            }
+            self.leases.schedule(session, saved.due_at());
+        }
+        for (vhost, queue) in self.broker.subscriptions(GROUP_PREFIX) {
+            if !self.groups.has_members(vhost.clone(), queue.name())
+                && let Err(error) = self
+                    .housekeeper(&vhost, now)
+                    .and_then(|mut client| self.groups.leave(&mut client, queue.name()))
+            {
+                tracing::warn!(?queue, error = ?error.to_string(), "cannot delete a shared subscription");
+            }
+        }
+    }
+
+    pub(crate) fn tick(&self, now: Timestamp) {
+        for mut lease in std::iter::from_fn(|| self.leases.claim_due(now)).take(MOST_PER_TICK) {
+            lease.due_at = Timestamp::NEVER;
+            let session = lease.session().clone();
+            let caught_up = self.housekeeper(&session.vhost, now).and_then(|mut client| {
+                let found = self.catch_up(&mut client, &session, now)?;
+                lease.due_at = found.map_or(Timestamp::NEVER, |(_, saved)| saved.due_at());
+                Ok(())
+            });
+            session.report("cannot expire an MQTT session", caught_up);
+        }
+    }
+
+    /// Does what is due for a session whose lease the caller holds, and gives the session if it still exists.
+    pub(crate) fn catch_up(
+        &self,
+        client: &mut Client,
+        session: &SessionId,
+        now: Timestamp,
+    ) -> Result<Option<(QueueHandle, Saved)>, Error> {
+        let Some(queue) = client.find_subscription(&session.queue_name())? else { return Ok(None) };
+        let mut saved = self.read(&queue);
+        if saved.will_at() <= now
+            && let Some(will) = saved.will.take()
+        {
+            let published = self.publish_as_keeper(&will, &queue, session, now);
+            session.report("cannot publish an MQTT will", published);
+            Notes(client, &queue).set_will(None);
+        }
+        if saved.expires_at() <= now {
+            return self
+                .discard(client, &queue, saved.filters.iter().map(|(_, request)| request))
+                .map(|()| None);
+        }
+        Ok(Some((queue, saved)))
+    }
+
+    /// Ends a session. Groups are left last, since recovery deletes those that have no members.
+    pub(crate) fn discard<'a>(
+        &self,
+        client: &mut Client,
+        queue: &QueueHandle,
+        filters: impl Iterator<Item = &'a Request>,
+    ) -> Result<(), Error> {
+        client.delete_queue(queue, false, false)?;
+        filters.filter_map(Request::group).try_for_each(|group| self.groups.leave(client, &group))
+    }
+
+    /// With the rights that the session's user has now. The note goes in the same append as the message.
+    fn publish_as_keeper(
+        &self,
+        will: &Will,
+        queue: &QueueHandle,
+        session: &SessionId,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        let user = queue.keeper().and_then(|name| self.broker.user(name));
+        let user = user.ok_or_else(|| Error::AccessRefused("its user no longer exists".into()))?;
+        let mut client =
+            self.broker.connect(user, &session.vhost, session.client_info(), Waker::noop().clone())?;
+        client.begin_turn(now);
+        will.publish(&mut client, session);
+        Notes(&mut client, queue).set_will(None);
+        Ok(())
+    }
+
+    /// A cap that was lowered holds for sessions that exist, too.
+    fn read(&self, queue: &QueueHandle) -> Saved {
+        let mut saved = Saved::read(queue);
+        saved.terms.expiry_seconds = self.settings.session_expiry(saved.terms.expiry_seconds);
+        saved
+    }
+
+    fn housekeeper(&self, vhost: &Arc<str>, now: Timestamp) -> Result<Client, Error> {
+        let mut client = self.broker.connect_internally(vhost)?;
+        client.begin_turn(now);
+        Ok(client)
+    }
+}

@@ -1,0 +1,181 @@
+//! Topics to routing keys and back: `/` and `.` swap places, and so do `+` and `*`.
+
+use percent_encoding::percent_encode_byte;
+
+use crate::codec::{Fault, is_legal_char, is_legal_text};
+
+/// Appends the routing key of a topic name, if that is what it is.
+#[inline]
+pub(crate) fn push_key(out: &mut Vec<u8>, topic: &[u8]) -> Result<(), Fault> {
+    if push_swapped(out, topic, b'+') { Ok(()) } else { check_name(topic) }
+}
+
+pub(crate) fn check_name(topic: &[u8]) -> Result<(), Fault> {
+    Fault::malformed("the topic holds a control character or is not UTF-8").unless(is_legal_text(topic))?;
+    Fault::malformed("the topic holds a wildcard")
+        .unless(!topic.iter().any(|byte| matches!(byte, b'+' | b'#')))
+}
+
+/// The binding key of a filter.
+pub(crate) fn pattern(filter: &[u8]) -> Vec<u8> {
+    filter.iter().copied().map(swap).collect()
+}
+
+/// Appends the topic of any routing key.
+#[inline]
+pub(crate) fn push_topic(out: &mut Vec<u8>, key: &[u8]) {
+    let start = out.len();
+    if !push_swapped(out, key, b'*') {
+        out.truncate(start);
+        push_escaped(out, key, &['*', '#'], swap);
+    }
+}
+
+/// Appends the name of a queue or an exchange as one level.
+pub(crate) fn push_level(out: &mut Vec<u8>, name: &[u8]) {
+    push_escaped(out, name, &['/', '+', '#', '%'], |byte| byte);
+}
+
+/// Whether a filter matches the topic of a routing key. The core does the routing; this only picks a name.
+pub(crate) fn matches(pattern: &[u8], key: &[u8]) -> bool {
+    let mut words = key.split(|&byte| byte == b'.');
+    for wanted in pattern.split(|&byte| byte == b'.') {
+        if wanted == b"#" {
+            return true;
+        }
+        if words.next().is_none_or(|word| wanted != b"*" && wanted != word) {
+            return false;
+        }
+    }
+    words.next().is_none()
+}
+
+/// Each pair differs in its lowest bit only.
+#[inline(always)]
+fn swap(byte: u8) -> u8 {
+    byte ^ u8::from(byte & 0b1111_1010 == b'*')
+}
+
+/// Tells whether the text was all printable ASCII, without `#` and without `wildcard`.
+#[inline(always)]
+fn push_swapped(out: &mut Vec<u8>, text: &[u8], wildcard: u8) -> bool {
+    match text.len() {
+        16.. => push_blocks::<16>(out, text, wildcard),
+        8.. => push_blocks::<8>(out, text, wildcard),
+        _ => push_blocks::<1>(out, text, wildcard),
+    }
+}
+
+/// Blocks of a fixed size compile to a few vector instructions. The last one overlaps the one before.
+#[inline(always)]
+fn push_blocks<const N: usize>(out: &mut Vec<u8>, text: &[u8], wildcard: u8) -> bool {
+    let last_start = (out.len() + text.len()).saturating_sub(N);
+    let mut unusual = [0; N];
+    let mut push = |out: &mut Vec<u8>, block: &[u8; N]| {
+        for (seen, &byte) in unusual.iter_mut().zip(block) {
+            *seen |= u8::from(!matches!(byte, b' '..=b'~') | (byte == b'#') | (byte == wildcard));
+        }
+        out.extend_from_slice(&block.map(swap));
+    };
+    let (blocks, rest) = text.as_chunks();
+    blocks.iter().for_each(|block| push(out, block));
+    if let (false, Some(last)) = (rest.is_empty(), text.last_chunk()) {
+        out.truncate(last_start);
+        push(out, last);
+    }
+    unusual == [0; N]
+}
+
+fn push_escaped(out: &mut Vec<u8>, bytes: &[u8], reserved: &[char], map: impl Fn(u8) -> u8) {
+    let escape = |out: &mut Vec<u8>, bytes: &[u8]| {
+        out.extend(bytes.iter().flat_map(|&byte| percent_encode_byte(byte).bytes()));
+    };
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            let mut buffer = [0; 4];
+            let encoded = c.encode_utf8(&mut buffer).as_bytes();
+            if is_legal_char(c) && !reserved.contains(&c) {
+                out.extend(encoded.iter().copied().map(&map));
+            } else {
+                escape(out, encoded);
+            }
+        }
+        escape(out, chunk.invalid());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::tests::seeded;
+
+    fn key(topic: &str) -> Result<Vec<u8>, Fault> {
+        let mut key = Vec::new();
+        push_key(&mut key, topic.as_bytes()).map(|()| key)
+    }
+
+    fn topic(key: &[u8]) -> String {
+        let mut topic = b"kept".to_vec();
+        push_topic(&mut topic, key);
+        String::from_utf8(topic).unwrap().strip_prefix("kept").unwrap().to_owned()
+    }
+
+    #[test]
+    fn separators_and_wildcards_swap() {
+        for (topic, expected) in
+            [("spBv1.0/g/NDATA", "spBv1/0.g.NDATA"), ("a/*", "a.+"), ("/a", ".a"), ("a//b", "a..b")]
+        {
+            assert_eq!(key(topic).unwrap(), expected.as_bytes());
+        }
+        assert_eq!(pattern(b"sensors/+/temp/#"), b"sensors.*.temp.#");
+    }
+
+    #[test]
+    fn bytes_that_no_topic_may_hold_are_escaped() {
+        assert_eq!(topic(b"a.*"), "a/%2A");
+        assert_eq!(topic(b"#.\0\n\x7F.\xFF.\xC3\xA9+\xEF\xBF\xBF"), "%23/%00%0A%7F/%FF/\u{e9}*%EF%BF%BF");
+    }
+
+    #[test]
+    fn illegal_character_is_found_at_every_place() {
+        for len in 1..50 {
+            for at in 0..len {
+                for bad in ["+", "#", "\0", "\x1F", "\x7F", "\u{9F}", "\u{FFFF}"] {
+                    let topic = format!("{}{bad}{}", "a".repeat(at), "b".repeat(len - at - 1));
+                    assert!(key(&topic).is_err(), "{topic:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn pattern_matches_by_words() {
+        for (pattern, key, expected) in [
+            ("a.*", "a.b", true),
+            ("a.#", "a", true),
+            ("a.*", "a", false),
+            ("a", "a.b", false),
+            ("a", "b", false),
+        ] {
+            assert_eq!(matches(pattern.as_bytes(), key.as_bytes()), expected, "{pattern} {key}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn topics_come_back_unchanged(name in "[a-c./*%$ é𪛔]{1,70}|[ -\"$-*,-~]{1,70}") {
+            let key = key(&name).unwrap();
+            prop_assert_eq!(key.split(|&byte| byte == b'.').count(), name.split('/').count());
+            prop_assert_eq!(topic(&key), name);
+        }
+
+        #[test]
+        fn every_key_has_a_legal_topic(key in prop::collection::vec(any::<u8>(), 0..40)) {
+            prop_assert_eq!(check_name(topic(&key).as_bytes()), Ok(()));
+        }
+    }
+}
