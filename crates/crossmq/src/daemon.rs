@@ -5,11 +5,13 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use anyhow::Result;
 use crossmq_amqp::Amqp;
 use crossmq_core::session::Adapter;
 use crossmq_core::{Broker, Timestamp};
+use crossmq_mqtt::Mqtt;
 use crossmq_net::{Roster, Timer};
 use crossmq_stomp::Stomp;
 use crossmq_store::{Options, Store};
@@ -23,6 +25,7 @@ use crate::monitor::Monitor;
 
 /// Descriptors that clients may not take, so that the store and the health check always find one.
 const RESERVED_FILES: u64 = 128;
+const MQTT_TICK: Duration = Duration::from_millis(100);
 
 /// A running broker with its listeners.
 pub struct Daemon {
@@ -39,7 +42,7 @@ impl Daemon {
     pub async fn start(config: Config) -> Result<Self> {
         // Ports first: a busy one is reported before a long recovery, during which clients can queue up.
         let amqp = Ports::open("AMQP", &config.amqp)?;
-        let _mqtt = Ports::open("MQTT", &config.mqtt)?;
+        let mqtt = Ports::open("MQTT", &config.mqtt)?;
         let stomp = Ports::open("STOMP", &config.stomp)?;
         let http = Ports::open("HTTP", &config.http)?;
 
@@ -61,7 +64,12 @@ impl Daemon {
             store: store.clone(),
         };
         daemon.clocks.spawn(run_timers(broker.clone()));
+        // Even with MQTT switched off, its stored sessions are to expire and their wills to be published.
+        let mqtt_adapter = Arc::new(Mqtt::new(broker.clone(), config.mqtt.settings, Timestamp::now()));
+        daemon.clocks.spawn(run_mqtt_timers(mqtt_adapter.clone()));
+
         daemon.serve(amqp, Arc::new(Amqp::new(broker.clone(), config.amqp.settings)))?;
+        daemon.serve(mqtt, mqtt_adapter)?;
         daemon.serve(stomp, Arc::new(Stomp::new(broker, config.stomp.settings)))?;
         let is_healthy = move || store.stats().failure.is_none();
         daemon.listen(http, |listener| crossmq_admin::serve(listener, is_healthy.clone()))?;
@@ -118,4 +126,11 @@ async fn run_timers(broker: Broker) {
         Poll::Pending
     })
     .await
+}
+
+async fn run_mqtt_timers(mqtt: Arc<Mqtt>) {
+    loop {
+        mqtt.tick(Timestamp::now());
+        tokio::time::sleep(MQTT_TICK).await;
+    }
 }

@@ -28,7 +28,7 @@ pub struct Config {
     #[serde(with = "broker::Settings")]
     pub broker: crossmq_core::Settings,
     pub amqp: Section<crossmq_amqp::Settings, 5672>,
-    pub mqtt: Section<Http, 1883>,
+    pub mqtt: Section<crossmq_mqtt::Settings, 1883>,
     pub stomp: Section<crossmq_stomp::Settings, 61613>,
     pub http: Section<Http, 15672>,
 }

@@ -92,7 +92,8 @@ fn commented_file_holds_every_setting_with_its_default() {
     // In the debug output, a field whose line does not open a struct is a setting.
     let is_setting = |&(_, value): &(&str, &str)| !value.ends_with('{') && value != "Http,";
     let fields = defaults.lines().filter_map(|line| line.trim().split_once(": ")).filter(is_setting);
-    let keys = file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(" = "));
+    let keys = file.lines().filter(|line| !line.starts_with("# "));
+    let keys = keys.filter_map(|line| line.trim_start_matches('#').split_once(" = "));
     let [mut fields, mut keys]: [Vec<_>; 2] =
         [fields.map(|field| field.0).collect(), keys.map(|key| key.0).collect()];
     fields.sort_unstable();
