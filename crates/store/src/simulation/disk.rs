@@ -25,6 +25,7 @@ pub(super) struct State {
     pub(super) fault_odds: u32,
     pub(super) capacity_bytes: usize,
     pub(super) fails_syncs: bool,
+    pub(super) fails_folder_syncs: bool,
     pub(super) skips_log_syncs: bool,
     pub(super) is_out_of_descriptors: bool,
     /// The caller's note of the last append that was reported as synced.
@@ -97,6 +98,7 @@ impl SimDisk {
             fault_odds: 0,
             capacity_bytes: usize::MAX,
             fails_syncs: false,
+            fails_folder_syncs: false,
             skips_log_syncs: false,
             is_out_of_descriptors: false,
             confirmed: 0,
@@ -231,6 +233,9 @@ impl Disk for SimDisk {
     fn sync(&self) -> Result<()> {
         let failed = |_| Error::Sync { path: "folder".into(), cause: Errno::IO.into() };
         let mut state = self.call("folder", &[Errno::IO]).map_err(failed)?;
+        if state.fails_folder_syncs {
+            return Err(failed(failure("folder", Errno::IO)));
+        }
         state.durable_names = state.names.clone();
         state.unsynced_names.clear();
         Ok(())

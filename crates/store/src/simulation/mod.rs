@@ -255,7 +255,7 @@ impl Simulation {
 
 #[test]
 fn a_crash_at_any_step_loses_nothing_confirmed() {
-    let seeds = std::env::var("CROSSMQ_SIMULATION_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("CROSSMQ_SIMULATION_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
     let mut recoveries = 0;
     for seed in 0..seeds {
         let mut simulation = Simulation::new(seed);

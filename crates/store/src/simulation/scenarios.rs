@@ -144,6 +144,21 @@ fn commits_go_on_without_file_descriptors() {
     assert!(disk.state().used_bytes() < SEGMENT_BYTES / 4);
 }
 
+#[test]
+fn a_checkpoint_found_at_start_is_made_durable_before_segments_are_removed() {
+    let (mut node, disk) = start();
+    node.append(vec![store(0..40), remove(0..40)]);
+    disk.state().fails_folder_syncs = true;
+    assert!(node.engine.close(&mut node.inbox, &mut node.results).is_err());
+    disk.state().fails_folder_syncs = false;
+    Node::open(&disk, OPTIONS).unwrap().0.idle().unwrap();
+    assert!(disk.state().used_bytes() < SEGMENT_BYTES);
+    for _ in 0..50 {
+        let crash = disk.state().power_cut();
+        assert_eq!(Node::open(&crash, OPTIONS).unwrap().1.lists, []);
+    }
+}
+
 struct Signal(mpsc::Sender<()>);
 
 impl Wake for Signal {
