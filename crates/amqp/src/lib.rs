@@ -28,13 +28,11 @@ pub struct Amqp(Arc<Server>);
 struct Server {
     broker: Broker,
     settings: Settings,
-    /// The frame `connection.start`.
-    greeting: Vec<u8>,
 }
 
 impl Amqp {
     pub fn new(broker: Broker, settings: Settings) -> Self {
-        Self(Arc::new(Server { broker, greeting: session::greeting(&settings), settings }))
+        Self(Arc::new(Server { broker, settings }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the tests of all modules share: `amq-protocol` as a second opinion, and a fixed seed.
 
 use amq_protocol::frame::{AMQPFrame, WriteContext, gen_frame, parse_frame};
+use amq_protocol::types::{AMQPValue, FieldTable};
 use proptest::test_runner::{Config, RngSeed};
 
 pub(crate) fn seeded() -> Config {
@@ -19,4 +20,8 @@ pub(crate) fn decode(mut bytes: &[u8]) -> Vec<AMQPFrame> {
         frames.push(frame);
     }
     frames
+}
+
+pub(crate) fn table<const N: usize>(entries: [(&str, AMQPValue); N]) -> FieldTable {
+    FieldTable::from(std::collections::BTreeMap::from(entries.map(|(name, value)| (name.into(), value))))
 }

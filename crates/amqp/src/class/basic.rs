@@ -35,6 +35,7 @@ impl Call<'_> {
         self.client.set_channel_prefetch(self.channel.id, if qos.global { count.into() } else { 0 });
         if !qos.global {
             self.channel.prefetch = count;
+            self.client.describe_channel(self.channel.id, |details| details.prefetch = count);
             for consumer in self.channel.consumers.values().filter(|_| self.terms.qos_reaches_live_consumers)
             {
                 self.client.set_consumer_prefetch(*consumer, count.into());
@@ -69,6 +70,7 @@ impl Call<'_> {
             }
         }
         let consumer = consumer?;
+        self.client.name_consumer(consumer, tag.as_bytes());
         self.channel.consumers.insert(tag.clone(), consumer);
         self.consumers.insert(consumer, Address { channel: self.channel.number, tag });
         Ok(Answer::Now(method!(Basic, basic::ConsumeOk { consumer_tag })))

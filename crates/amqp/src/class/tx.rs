@@ -19,6 +19,7 @@ impl Call<'_> {
                 return Err(Exception::precondition("cannot switch from tx to confirm mode"));
             }
         }
+        self.client.describe_channel(self.channel.id, |details| details.confirms = true);
         Ok(Answer::Now(method!(Confirm, confirm::SelectOk {})).unless(select.nowait))
     }
 
@@ -30,6 +31,7 @@ impl Call<'_> {
             (AMQPMethod::Select(_), mode) => {
                 if let Mode::Plain = mode {
                     self.channel.start_transactions();
+                    self.client.describe_channel(self.channel.id, |details| details.transactional = true);
                 }
                 Ok(Answer::Now(method!(Tx, tx::SelectOk {})))
             }

@@ -137,7 +137,9 @@ impl Connection {
             }
             (Slot::Closing, _) => {}
             (_, MethodId::CHANNEL_OPEN) => {
-                self.channels.insert(number, self.client.open_channel());
+                let id = self.client.open_channel();
+                self.client.describe_channel(id, |details| details.number = number);
+                self.channels.insert(number, id);
                 write_control(out, number, &method!(Channel, channel::OpenOk {}));
             }
             _ if frame.kind == frame::METHOD => {

@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use super::inbound::Reader;
 use super::outbound::Writer;
 use crate::exception::Result;
-use crate::testing::{decode, encode, seeded};
+use crate::testing::{decode, encode, seeded, table};
 use crate::wire::content::{Content, Header};
 use crate::wire::frame::{self, Frame};
 use crate::wire::method::{Envelope, Publish};
@@ -81,10 +81,6 @@ impl Received {
 
 fn mqtt() -> Draft<'static> {
     Draft { origin: Protocol::Mqtt, routing_key: b"k", ..Draft::default() }
-}
-
-fn table<const N: usize>(entries: [(&str, AMQPValue); N]) -> FieldTable {
-    FieldTable::from(std::collections::BTreeMap::from(entries.map(|(name, value)| (name.into(), value))))
 }
 
 fn long(text: &str) -> AMQPValue {

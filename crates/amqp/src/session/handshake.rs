@@ -1,13 +1,14 @@
 //! From the protocol header to `connection.open-ok`.
 
 use std::fmt::Display;
+use std::mem;
 use std::sync::Arc;
 use std::task::Poll;
 
 use amq_protocol::protocol::connection::{AMQPMethod, StartOk, TuneOk};
 use amq_protocol::types::{AMQPValue, FieldTable};
 use crossmq_core::session::Flow;
-use crossmq_core::{ClientInfo, Error, Login, Protocol, User};
+use crossmq_core::{ClientInfo, ConnectionDetails, Error, Login, Protocol, User};
 
 use super::heartbeat::Heartbeat;
 use super::{Origin, sasl};
@@ -16,6 +17,7 @@ use crate::connection::{Connection, Terms};
 use crate::exception::{Exception, Hard, Result, Soft};
 use crate::wire::frame::{LEAST_FRAME_MAX, PROTOCOL_HEADER};
 use crate::wire::method::{method, write_control};
+use crate::wire::table;
 
 /// AMQP 0-9's header, which some 0-9-1 clients send.
 const OLDER_HEADER: &[u8; 8] = b"AMQP\x01\x01\0\x09";
@@ -32,8 +34,8 @@ const CAPABILITIES: [&str; 9] = [
     "publisher_confirms",
 ];
 
-/// The frame `connection.start`.
-pub(crate) fn greeting(settings: &Settings) -> Vec<u8> {
+fn greet(origin: &Origin, out: &mut Vec<u8>) {
+    let settings = &origin.server.settings;
     let mut capabilities = FieldTable::default();
     for name in CAPABILITIES {
         capabilities.insert(name.into(), AMQPValue::Boolean(true));
@@ -49,14 +51,12 @@ pub(crate) fn greeting(settings: &Settings) -> Vec<u8> {
     ] {
         server_properties.insert(name.into(), AMQPValue::LongString(text.into()));
     }
-    let (mechanisms, locales) = (sasl::MECHANISMS.into(), "en_US".into());
+    let (mechanisms, locales) = (sasl::mechanisms(&origin.peer).into(), "en_US".into());
     let start = method!(
         Connection,
         connection::Start { version_major: 0, version_minor: 9, server_properties, mechanisms, locales }
     );
-    let mut frame = Vec::new();
-    write_control(&mut frame, 0, &start);
-    frame
+    write_control(out, 0, &start);
 }
 
 #[derive(Default)]
@@ -64,6 +64,7 @@ pub(super) struct Handshake {
     awaited: Awaited,
     terms: Terms,
     name: Option<Arc<str>>,
+    details: ConnectionDetails,
     mechanism: String,
     /// Whether the client can take a `connection.close` in answer to its password.
     hears_refusal: bool,
@@ -98,7 +99,7 @@ impl Handshake {
                 if input.split_off(..PROTOCOL_HEADER.len()).is_none() {
                     return Ok(Some(Flow::Read));
                 }
-                out.extend_from_slice(&origin.server.greeting);
+                greet(origin, out);
                 self.awaited = Awaited::StartOk;
             }
             Awaited::Login(login) => {
@@ -130,6 +131,7 @@ impl Handshake {
                 self.awaited = Awaited::Open(user.clone());
                 self.tune(&origin.server.settings, &tune)?;
                 heartbeat.start(tune.heartbeat);
+                self.details.heartbeat_seconds = tune.heartbeat.into();
             }
             (Awaited::Open(user), AMQPMethod::Open(open)) => {
                 let (name, peer) = (self.name.take(), Some(origin.peer.clone()));
@@ -141,6 +143,7 @@ impl Handshake {
                         Err(error @ Error::NoVhost(_)) => return Err(error.into()),
                         Err(error) => return Err(Exception::hard(Hard::NOTALLOWED, error)),
                     };
+                client.describe(ConnectionDetails { protocol: "AMQP 0-9-1", ..mem::take(&mut self.details) });
                 write_control(out, 0, &method!(Connection, connection::OpenOk {}));
                 return Ok(Some(Connection::new(client, self.terms)));
             }
@@ -161,14 +164,17 @@ impl Handshake {
         let can =
             |name: &str| capabilities.and_then(|table| table.inner().get(name)?.as_bool()) == Some(true);
         self.name = text("connection_name").map(Arc::from);
+        let max_depth = origin.server.broker.settings().limits.header_depth;
+        self.details.properties =
+            table::from_arguments(&start.client_properties, max_depth).ok().map(Box::new);
         self.mechanism = start.mechanism.to_string();
         self.hears_refusal = can("authentication_failure_close");
         self.terms.hears_cancel = can("consumer_cancel_notify");
         self.terms.hears_blocked = can("connection.blocked");
         self.terms.qos_reaches_live_consumers = text("product") == Some("py-amqp");
-        let (user, password) =
+        let credentials =
             sasl::credentials(&self.mechanism, start.response.as_bytes())?.ok_or_else(|| self.refusal())?;
-        self.awaited = Awaited::Login(origin.log_in(user, password));
+        self.awaited = Awaited::Login(origin.log_in(credentials));
         Ok(())
     }
 

@@ -16,7 +16,6 @@ use crossmq_core::session::{Flow, Peer, Status, Turn};
 use crossmq_core::{Credentials, Login, LoginRequest, Protocol, Timestamp};
 
 use self::handshake::Handshake;
-pub(crate) use self::handshake::greeting;
 use self::heartbeat::Heartbeat;
 use crate::Server;
 use crate::connection::{Connection, Stop};
@@ -51,8 +50,7 @@ enum Phase {
 }
 
 impl Origin {
-    fn log_in(&self, user: String, password: Vec<u8>) -> Login {
-        let credentials = Credentials::Password { user, password };
+    fn log_in(&self, credentials: Credentials) -> Login {
         self.server.broker.login(LoginRequest {
             protocol: Protocol::Amqp,
             peer: self.peer.clone(),
@@ -133,8 +131,9 @@ impl Session {
                 }
             }
             (Phase::Open(connection, renewal), AMQPClass::Connection(AMQPMethod::UpdateSecret(update))) => {
-                let user = connection.client.login().to_owned();
-                *renewal = Some(self.origin.log_in(user, update.new_secret.as_bytes().to_vec()));
+                let (user, password) =
+                    (connection.client.login().into(), update.new_secret.as_bytes().into());
+                *renewal = Some(self.origin.log_in(Credentials::Password { user, password }));
             }
             _ => return Err(Exception::hard(Hard::CHANNELERROR, "unexpected method on channel 0")),
         }

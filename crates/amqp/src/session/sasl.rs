@@ -1,21 +1,29 @@
-//! The user name and password in a client's SASL response.
+//! SASL mechanisms, and the credentials in a client's response.
+
+use crossmq_core::Credentials;
+use crossmq_core::session::Peer;
 
 use crate::exception::{Exception, Hard, Result};
 use crate::wire::table;
 
-pub(super) const MECHANISMS: &str = "PLAIN AMQPLAIN";
+pub(super) fn mechanisms(peer: &Peer) -> &'static str {
+    if peer.certificate_name.is_some() { "PLAIN AMQPLAIN EXTERNAL" } else { "PLAIN AMQPLAIN" }
+}
 
-/// `None` if the response lacks either.
-pub(super) fn credentials(mechanism: &str, response: &[u8]) -> Result<Option<(String, Vec<u8>)>> {
+/// `None` if the response lacks the user or the password.
+pub(super) fn credentials(mechanism: &str, response: &[u8]) -> Result<Option<Credentials>> {
     let found = match mechanism {
         "PLAIN" => plain(response),
         "AMQPLAIN" => amqplain(response),
+        "EXTERNAL" => return Ok(Some(Credentials::External)),
         _ => {
             let detail = format_args!("unknown authentication mechanism '{mechanism}'");
             return Err(Exception::hard(Hard::COMMANDINVALID, detail));
         }
     };
-    Ok(found.and_then(|(user, password)| Some((String::from_utf8(user).ok()?, password))))
+    Ok(found.and_then(|(user, password)| {
+        Some(Credentials::Password { user: String::from_utf8(user).ok()?, password })
+    }))
 }
 
 /// RFC 4616: the identity to act as, the user and the password, between NULs. Nobody acts as another.
