@@ -23,6 +23,9 @@ use crate::wire::Wire;
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 /// The same when the daemon stops, which waits for its slowest peer.
 const STOPPING_TIME: Duration = Duration::from_secs(2);
+/// How long the stream stays open behind a goodbye. A client that finds it closed before it could answer,
+/// such as lapin, reports a broken connection instead of the reason.
+const ANSWERING_TIME: Duration = Duration::from_millis(500);
 
 pin_project! {
     pub(crate) struct Connection<A: Adapter, S> {
@@ -39,6 +42,7 @@ enum Stage<A: Adapter> {
     Accepted(Arc<A>, Peer),
     Open(A::Session),
     Closing {
+        hang_up_at: Timestamp,
         deadline: Timestamp,
     },
 }
@@ -59,23 +63,28 @@ impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Connection<A, S> {
                 }
                 Stage::Open(session) => {
                     // A stop comes after a last turn, so that acknowledgements which have arrived count.
+                    let mut hang_up_at = now;
                     if let Continue(deadline) = this.wire.serve(session, now, cx) {
                         if !this.seat.is_stopping() {
                             break deadline;
                         }
                         session.shut_down(this.wire.output(), now);
+                        if !this.wire.output().is_empty() {
+                            hang_up_at = now + ANSWERING_TIME;
+                        }
                     }
                     let time = if this.seat.is_stopping() { STOPPING_TIME } else { CLOSING_TIME };
-                    let closing = Stage::Closing { deadline: now + time };
+                    let closing = Stage::Closing { hang_up_at, deadline: now + time };
                     if let Stage::Open(session) = mem::replace(this.stage, closing) {
                         session.end(now);
                     }
                 }
-                Stage::Closing { deadline } => {
-                    if this.wire.poll_close(cx).is_ready() || now >= *deadline {
+                &mut Stage::Closing { hang_up_at, deadline } => {
+                    let may_hang_up = now >= hang_up_at;
+                    if this.wire.poll_close(may_hang_up, cx).is_ready() || now >= deadline {
                         return Poll::Ready(());
                     }
-                    break *deadline;
+                    break if may_hang_up { deadline } else { hang_up_at };
                 }
             }
         };

@@ -126,14 +126,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
 
     /// Sends the rest of the output, and waits for the peer to close too. Input is read and thrown away
     /// meanwhile: closing a socket with unread input resets it, which can wipe out our last words.
-    pub(crate) fn poll_close(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if !self.finished {
-            self.output.write(&mut self.stream, cx);
-            self.finished = self.output.is_broken()
-                || self.output.unsent() == 0 && Pin::new(&mut self.stream).poll_shutdown(cx).is_ready();
-        }
+    pub(crate) fn poll_close(&mut self, may_hang_up: bool, cx: &mut Context<'_>) -> Poll<()> {
         let arrival = self.input.read(&mut self.stream, cx);
         self.input.bytes.clear();
+        if !self.finished {
+            self.output.write(&mut self.stream, cx);
+            let hangs_up = self.output.unsent() == 0 && (may_hang_up || arrival == Arrival::End);
+            self.finished = self.output.is_broken()
+                || hangs_up && Pin::new(&mut self.stream).poll_shutdown(cx).is_ready();
+        }
         match arrival {
             Arrival::End if self.finished => return Poll::Ready(()),
             Arrival::End | Arrival::Nothing => {}

@@ -98,7 +98,10 @@ fn line(length: usize) -> Vec<u8> {
 
 #[test]
 fn connection_adds_little_to_its_session() {
-    assert!(size_of::<Connection<Fake, TcpStream>>() - size_of::<FakeSession>() <= 288);
+    // The session takes the place of what it is made from, which is larger than this fake one.
+    let session = size_of::<FakeSession>().max(size_of::<(Arc<Fake>, Peer)>());
+    let added = size_of::<Connection<Fake, TcpStream>>() - session;
+    assert!(added <= 272, "{added} bytes");
 }
 
 #[tokio::test]
