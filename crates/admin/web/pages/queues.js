@@ -1,0 +1,214 @@
+// Queues: the list, declaring one, and one queue with its messages.
+
+import { path, post, put, within } from "../api.js";
+import { queueBindings } from "../parts/bindings.js";
+import { deleteButton } from "../parts/deletion.js";
+import { DEPTH_COLUMNS, depthFigures } from "../parts/depth.js";
+import { messageCard, publishButton } from "../parts/message.js";
+import { features, policyLink, queueLink, vhostColumn, vhostField, vhostLink } from "../parts/names.js";
+import { chart } from "../ui/chart.js";
+import { actionButton } from "../ui/dialog.js";
+import { h, patch } from "../ui/dom.js";
+import { bytes, count, plural, rate } from "../ui/format.js";
+import { History } from "../ui/history.js";
+import { badges, columns, empty, pairs, panel } from "../ui/layout.js";
+import { detailPage, listPage } from "../ui/page.js";
+import { consumerPanel } from "./consumers.js";
+
+const SHOWN_BYTES = 50_000;
+
+/** With an example of each. A policy takes the same names without `x-`. */
+export const QUEUE_RULES = {
+  "message-ttl": 60_000,
+  expires: 1_800_000,
+  "max-length": 10_000,
+  "max-length-bytes": 100_000_000,
+  overflow: "reject-publish",
+  "dead-letter-exchange": "",
+  "dead-letter-routing-key": "",
+};
+
+const ARGUMENTS = {
+  ...Object.fromEntries(Object.entries(QUEUE_RULES).map(([name, value]) => [`x-${name}`, value])),
+  "x-max-priority": 10,
+  "x-single-active-consumer": true,
+  "x-queue-type": "quorum",
+};
+
+/** @param {Api.Queue} queue */
+const queueFeatures = (queue) => [
+  badges({ [queue.kind]: ["reply", "subscription"].includes(queue.kind), quorum: queue.type === "quorum" }),
+  features(queue),
+];
+
+/** @param {View} view */
+const addButton = (view) =>
+  actionButton(
+    "Add queue",
+    {
+      title: "Add a queue",
+      fields: [
+        { name: "name", label: "Name", required: true, half: true },
+        { ...vhostField(view.vhost), half: true },
+        {
+          name: "durable",
+          label: "Durable",
+          type: "checkbox",
+          value: true,
+          hint: "It survives a restart, with its persistent messages.",
+        },
+        {
+          name: "auto_delete",
+          label: "Auto-delete",
+          type: "checkbox",
+          hint: "It goes with its last consumer.",
+        },
+        {
+          name: "arguments",
+          label: "Arguments",
+          type: "pairs",
+          presets: ARGUMENTS,
+          hint: "Times are in milliseconds.",
+        },
+      ],
+      verb: "Add",
+      run: ({ vhost, name, ...options }) => put(path`queues/${vhost}/${name}`, options),
+      done: "Declared the queue.",
+    },
+    "primary",
+  );
+
+/** @type {Page} */
+export const main = (view) =>
+  listPage(view, {
+    title: "Queues",
+    lead: "Where messages wait. MQTT and STOMP subscriptions are queues too.",
+    actions: addButton(view),
+    source: within("queues", view.vhost),
+    columns: [
+      { title: "Name", sort: "name", cell: (/** @type {Api.Queue} */ row) => queueLink(row.vhost, row.name) },
+      ...vhostColumn(view),
+      { title: "Features", minor: true, cell: queueFeatures },
+      {
+        title: "Consumers",
+        sort: "consumers",
+        numeric: true,
+        minor: true,
+        cell: (row) => count(row.consumers),
+      },
+      ...DEPTH_COLUMNS,
+    ],
+    none: "There are no queues yet.",
+  });
+
+/** Gives a function that takes each new sample of a queue, and draws its depth and rates so far. */
+function charts() {
+  const history = new History();
+  return (
+    /** @type {Api.Queue} */ {
+      messages_ready: ready,
+      messages_unacknowledged: unacked,
+      message_stats: stats,
+    },
+  ) => {
+    history.record({ ready, unacked, published: stats?.publish ?? 0, delivered: stats?.deliver_get ?? 0 });
+    return columns(
+      panel(
+        "Depth",
+        chart(
+          [
+            { label: "Ready", tone: "first", points: history.levels("ready") },
+            { label: "Unacked", tone: "second", points: history.levels("unacked") },
+          ],
+          count,
+        ),
+      ),
+      panel(
+        "Rates",
+        chart(
+          [
+            { label: "In", tone: "first", points: history.rates("published") },
+            { label: "Out", tone: "second", points: history.rates("delivered") },
+          ],
+          rate,
+        ),
+      ),
+    );
+  };
+}
+
+/** @param {string} resource */
+function messagePanel(resource) {
+  const messages = h("div", {
+    class: "messages",
+    "data-none": "Get messages to look at the head of the queue.",
+  });
+  const getButton = actionButton(
+    "Get messages",
+    {
+      title: "Get messages",
+      text: "Messages that are put back keep their place, and are marked as redelivered.",
+      fields: [
+        { name: "count", label: "How many", type: "number", value: 10, required: true, half: true },
+        {
+          name: "ackmode",
+          label: "Afterwards",
+          options: { ack_requeue_true: "Put them back", ack_requeue_false: "Remove them for good" },
+          half: true,
+        },
+      ],
+      verb: "Get",
+      async run(values) {
+        /** @type {Api.Message[]} */
+        const got = await post(`${resource}/get`, { ...values, encoding: "auto", truncate: SHOWN_BYTES });
+        patch(messages, got.length ? got.map(messageCard) : empty("No message is ready."));
+      },
+    },
+    "small",
+  );
+  return panel("Messages", messages, getButton);
+}
+
+/** @type {Page} */
+export function detail(view) {
+  const [vhost, name] = view.names;
+  const [resource, what] = [path`queues/${vhost}/${name}`, `queue ${name}`];
+  return detailPage(view, {
+    list: ["queues", "Queues"],
+    source: resource,
+    title: () => name,
+    lead: queueFeatures,
+    actions: ({ messages = 0, messages_ready = 0 }) => [
+      publishButton(vhost, { exchange: "", routing_key: name }),
+      deleteButton({
+        what,
+        resource: `${resource}/contents`,
+        verb: "Purge",
+        done: "Purged",
+        text: `What is ready will be lost: ${plural(messages_ready, "message")} at the moment.`,
+      }),
+      deleteButton({
+        what,
+        resource,
+        leaveTo: "queues",
+        text: `Its consumers are cancelled, and what it holds will be lost: ${plural(messages, "message")} at the moment.`,
+      }),
+    ],
+    figures: (queue) => ({
+      ...depthFigures(queue),
+      Consumers: count(queue.consumers),
+      Size: bytes(queue.message_bytes),
+    }),
+    facts: (queue) => ({
+      "Virtual host": vhostLink(vhost),
+      Arguments: pairs(queue.arguments),
+      Policy: queue.policy && [policyLink(queue), pairs(queue.effective_policy_definition)],
+    }),
+    panels: (feed, queue) => [
+      feed.region(charts()),
+      queueBindings(view, queue),
+      messagePanel(resource),
+      consumerPanel(feed, "Queue"),
+    ],
+  });
+}
