@@ -29,7 +29,14 @@ export class Feed {
     this.#value = first;
     changes.addEventListener("change", this.reload, { signal });
     document.addEventListener("visibilitychange", this.reload, { signal });
-    this.#timer = setTimeout(this.reload, first === undefined ? 0 : PERIOD_MS);
+    this.reloadIn(first === undefined ? 0 : PERIOD_MS);
+  }
+
+  /** Replaces the load that is planned or under way. @param {number} ms */
+  reloadIn(ms) {
+    clearTimeout(this.#timer);
+    this.#turn++;
+    this.#timer = setTimeout(this.reload, ms);
   }
 
   /** An element that follows the value. Keep inputs outside it. @param {(value: T) => Content} draw */
@@ -49,7 +56,7 @@ export class Feed {
     const turn = ++this.#turn;
     const [outcome] = await Promise.allSettled([this.#load()]);
     if (turn !== this.#turn) return;
-    this.#timer = setTimeout(this.reload, PERIOD_MS);
+    this.reloadIn(PERIOD_MS);
     patch(this.notice, outcome.status === "rejected" && problem(outcome.reason));
     if (outcome.status === "rejected") return;
     this.#value = outcome.value;

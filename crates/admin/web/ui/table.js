@@ -7,6 +7,8 @@ import { empty } from "./layout.js";
 import { Feed } from "./live.js";
 
 const PAGE_SIZE = 50;
+/** Lets a word be typed before the broker searches a long list for it. */
+const TYPING_PAUSE_MS = 150;
 
 /**
  * @template T
@@ -106,13 +108,13 @@ export function liveTable(signal, listing, state = new URLSearchParams(), change
   );
 
   /** @param {Record<string, string>} changes */
-  function change(changes) {
+  function change(changes, delayMs = 0) {
     for (const [name, value] of Object.entries({ page: "", ...changes })) {
       if (value) state.set(name, value);
       else state.delete(name);
     }
     changed?.(state);
-    feed.reload();
+    feed.reloadIn(delayMs);
   }
 
   /** @param {Column<T>} column */
@@ -129,7 +131,7 @@ export function liveTable(signal, listing, state = new URLSearchParams(), change
       "aria-label": label,
       placeholder: label,
       value: state.get(name),
-      oninput: (event) => change({ [name]: event.target.value }),
+      oninput: (event) => change({ [name]: event.target.value }, TYPING_PAUSE_MS),
     }),
   );
   const rows = feed.region((page) =>
