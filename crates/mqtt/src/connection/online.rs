@@ -232,7 +232,8 @@ impl Online {
 
     pub(super) fn shut_down(&mut self, output: &mut Vec<u8>) {
         if !self.closing && self.gate.bytes() == 0 {
-            self.say_goodbye(Reason::ServerShuttingDown, None, output);
+            // rumqttc passes over a DISCONNECT that has a reason code and nothing more.
+            self.say_goodbye(Reason::ServerShuttingDown, Some("the broker is shutting down"), output);
         }
     }
 
