@@ -1,0 +1,105 @@
+"""Starts the daemon, and checks that every client gets every client's messages unchanged and in order.
+
+Each client is a program with two uses:
+
+    CLIENT send PORT NAME      publishes each line of its input, read as hex, to clients/NAME, with a
+                               content type and the header `sender`, and waits for the broker's answer
+    CLIENT receive PORT COUNT  subscribes to clients/+, prints "ready", and then acknowledges and prints
+                               COUNT messages as "TOPIC CONTENT-TYPE SENDER HEX"
+"""
+
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+PATIENCE_SECONDS = 180
+BODIES = [b"", b"21.5", bytes(range(256)), random.Random(1).randbytes(300_000)]
+
+
+class Client(NamedTuple):
+    name: str
+    protocol: str
+    topic_prefix: str
+    command: list[str | Path]
+
+
+CLIENTS = [
+    Client("pika", "AMQP", "clients.", [sys.executable, HERE / "pika_client.py"]),
+    Client("amqplib", "AMQP", "clients.", ["node", HERE / "amqplib_client.js"]),
+    Client("java", "AMQP", "clients.", ["java", "JavaClient"]),
+    Client("paho", "MQTT", "clients/", [sys.executable, HERE / "paho_client.py"]),
+    Client("stomp", "STOMP", "/topic/clients.", [sys.executable, HERE / "stomp_client.py"]),
+]
+
+
+@contextmanager
+def killed_afterwards(process: subprocess.Popen[str]) -> Iterator[subprocess.Popen[str]]:
+    with process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def daemon(binary: str, folder: str) -> Iterator[dict[str, str]]:
+    """Gives the port of each protocol."""
+    listen = {f"CROSSMQ_{name}__LISTEN": "127.0.0.1:0" for name in ["AMQP", "MQTT", "STOMP", "HTTP"]}
+    started = subprocess.Popen(
+        [binary], cwd=folder, env=os.environ | listen, stderr=subprocess.PIPE, text=True
+    )
+    with killed_afterwards(started) as process:
+        log = ""
+        while " is ready" not in log:
+            line = process.stderr.readline()
+            assert line, f"the daemon did not start:\n{log}"
+            log += line
+        try:
+            yield dict(re.findall(r"listening for (\w+) on 127\.0\.0\.1:(\d+)", log))
+        finally:
+            process.terminate()
+            print(process.communicate()[1], end="", file=sys.stderr)
+        assert process.returncode == 0, "the daemon did not stop cleanly"
+
+
+def check(receiver: Client, output: str) -> None:
+    received = [line.split(" ") for line in output.splitlines()]
+    for sender in CLIENTS:
+        head = [receiver.topic_prefix + sender.name, "application/x-test", sender.name]
+        got = [fields for fields in received if fields[2] == sender.name]
+        summary = [[field[:40] for field in fields] for fields in got]
+        assert got == [[*head, body.hex()] for body in BODIES], f"{sender.name} to {receiver.name}: {summary}"
+        print(f"ok: {sender.name} to {receiver.name}")
+
+
+def main() -> None:
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit("timed out"))
+    signal.alarm(PATIENCE_SECONDS)
+    with ExitStack() as stack:
+        ports = stack.enter_context(daemon(sys.argv[1], stack.enter_context(tempfile.TemporaryDirectory())))
+        receivers = []
+        for client in CLIENTS:
+            command = [*client.command, "receive", ports[client.protocol], str(len(CLIENTS) * len(BODIES))]
+            started = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+            receivers.append(stack.enter_context(killed_afterwards(started)))
+            assert started.stdout.readline() == "ready\n", f"{client.name} could not subscribe"
+        lines = "".join(f"{body.hex()}\n" for body in BODIES)
+        for client in CLIENTS:
+            command = [*client.command, "send", ports[client.protocol], client.name]
+            subprocess.run(command, input=lines, text=True, check=True)
+        for client, receiver in zip(CLIENTS, receivers, strict=True):
+            check(client, receiver.stdout.read())
+            assert receiver.wait() == 0, f"{client.name} failed"
+
+
+if __name__ == "__main__":
+    main()
