@@ -2,11 +2,18 @@
 
 use std::net::{SocketAddr, TcpListener};
 
-use rustix::process::Signal;
+use futures::StreamExt;
+use rumqttc::v5::mqttbytes::v5::{DisconnectReasonCode, Packet};
+use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::harness::amqp::{self, Amqp};
+use crate::harness::bare_mqtt::BareMqtt;
+use crate::harness::stomp::Stomp;
 use crate::harness::{Daemon, soon};
+
+const PROTOCOLS: [&str; 4] = ["AMQP", "MQTT", "STOMP", "HTTP"];
 
 async fn assert_healthy(address: SocketAddr) {
     let mut stream = TcpStream::connect(address).await.unwrap();
@@ -48,11 +55,23 @@ async fn bad_setting_is_named_and_nothing_starts() {
 async fn busy_port_is_named_with_its_setting() {
     let other_program = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = other_program.local_addr().unwrap().to_string();
-    let mut daemon = Daemon::new("");
-    daemon.set("CROSSMQ_HTTP__LISTEN", &address);
-    let error = daemon.run(&[]).await.unwrap_err();
-    assert!(error.contains(&format!("HTTP on {address}: address in use")), "{error}");
-    assert!(error.contains("set http.listen"), "{error}");
+    for protocol in PROTOCOLS {
+        let mut daemon = Daemon::new("");
+        daemon.set(&format!("CROSSMQ_{protocol}__LISTEN"), &address);
+        let error = daemon.run(&[]).await.unwrap_err();
+        assert!(error.contains(&format!("{protocol} on {address}: address in use")), "{error}");
+        assert!(error.contains(&format!("set {}.listen", protocol.to_lowercase())), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn each_protocol_can_be_switched_off() {
+    for off in PROTOCOLS {
+        let daemon = Daemon::with_config(&format!("{}.enabled = false", off.to_lowercase())).await;
+        for protocol in PROTOCOLS {
+            assert_eq!(daemon.addresses(protocol).len(), usize::from(protocol != off));
+        }
+    }
 }
 
 #[tokio::test]
@@ -63,4 +82,67 @@ async fn json_log_has_one_object_on_each_line() {
         daemon.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().all(|line| line["level"].is_string() && line["timestamp"].is_string()));
     assert_eq!(lines.last().unwrap()["message"], "stopped");
+}
+
+#[tokio::test]
+async fn sigterm_and_ctrl_c_tell_the_clients_of_each_protocol() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let mut daemon = Daemon::start().await;
+        let amqp = Amqp::connect(&daemon).await;
+        amqp.declare("idle").await;
+        let mut consumer = amqp.consume("idle").await;
+        let (mut mqtt, _) = BareMqtt::connect(&daemon, "idle", None).await;
+        let mut stomp = Stomp::connect(&daemon).await;
+        assert!(daemon.signal(signal).await.success());
+
+        let error = soon(consumer.next()).await.unwrap().unwrap_err().to_string();
+        assert!(error.contains("CONNECTION_FORCED"), "{error}");
+        let Some(Packet::Disconnect(disconnect)) = mqtt.next().await else { panic!("no DISCONNECT") };
+        assert_eq!(disconnect.reason_code, DisconnectReasonCode::ServerShuttingDown);
+        assert!(stomp.expect("ERROR").await.header("message").unwrap().contains("shutting down"));
+    }
+}
+
+#[tokio::test]
+async fn connection_limit_counts_all_protocols_together() {
+    let daemon = Daemon::with_config("resources.max_connections = 2").await;
+    let _admitted = (Amqp::connect(&daemon).await, Stomp::connect(&daemon).await);
+    let mut refused = TcpStream::connect(daemon.address("MQTT")).await.unwrap();
+    assert_eq!(soon(refused.read(&mut [0])).await.unwrap(), 0);
+    daemon.wait_for_log("max_connections").await;
+    assert_healthy(daemon.address("HTTP")).await;
+}
+
+#[tokio::test]
+async fn daemon_outlives_running_out_of_descriptors() {
+    let daemon = Daemon::start().await;
+    let amqp = Amqp::connect(&daemon).await;
+    amqp.declare("work").await;
+    let mut consumer = amqp.consume("work").await;
+    prlimit(Some(daemon.pid()), Resource::Nofile, Rlimit { current: Some(64), maximum: Some(64) }).unwrap();
+    let mut crowd = Vec::new();
+    for _ in 0..80 {
+        crowd.push(TcpStream::connect(daemon.address("STOMP")).await.unwrap());
+    }
+    daemon.wait_for_log("Too many open files").await;
+    amqp.publish("", "work", b"during").await;
+    assert_eq!(amqp::next(&mut consumer).await.data, b"during");
+
+    drop(crowd);
+    Stomp::connect(&daemon).await.request("SEND", &[("destination", "/queue/work")], b"after").await;
+    assert_eq!(amqp::next(&mut consumer).await.data, b"after");
+}
+
+#[tokio::test]
+async fn daemon_starts_and_stops_within_another_program() {
+    let folder = tempfile::tempdir().unwrap();
+    for _ in 0..2 {
+        let mut config = crossmq::Config { data_dir: folder.path().into(), ..Default::default() };
+        (config.amqp.enabled, config.mqtt.enabled, config.stomp.enabled) = (false, false, false);
+        config.http.listen.0 = vec![([127, 0, 0, 1], 0).into()];
+        let daemon = crossmq::Daemon::start(config).await.unwrap();
+        let &[("HTTP", address)] = daemon.addresses() else { panic!("{:?}", daemon.addresses()) };
+        assert_healthy(address).await;
+        daemon.stop().await.unwrap();
+    }
 }

@@ -7,4 +7,5 @@
 mod harness;
 
 mod daemon;
+mod durability;
 mod stomp;

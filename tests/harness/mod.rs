@@ -1,6 +1,7 @@
 //! Runs the daemon for a test, and connects clients to it.
 
 pub(crate) mod amqp;
+pub(crate) mod bare_mqtt;
 mod daemon;
 pub(crate) mod mqtt;
 pub(crate) mod stomp;
