@@ -6,6 +6,8 @@
 #[allow(dead_code)]
 mod harness;
 
+mod amqp;
+mod amqp_queues;
 mod daemon;
 mod durability;
 mod stomp;
