@@ -14,8 +14,8 @@ use crate::queue::Queue;
 use crate::storage::{MemoryStorage, Recovered, Storage, StorageError};
 use crate::vhost::{Chore, Edit, Vhost, Work};
 use crate::{
-    Authenticator, Client, ClientInfo, Counter, Error, ExchangeOptions, Guest, Login, LoginRequest,
-    MemoryLevel, Pressure, QueueHandle, Settings, Timestamp, User, recovery,
+    Client, ClientInfo, Counter, Error, ExchangeOptions, Login, LoginRequest, MemoryLevel, Pressure,
+    QueueHandle, Settings, Timestamp, User, recovery,
 };
 
 pub const DEFAULT_VHOST: &str = "/";
@@ -26,7 +26,6 @@ pub struct Broker(Arc<Inner>);
 struct Inner {
     node: Arc<Node>,
     vhosts: RwLock<BTreeMap<Arc<str>, Arc<Vhost>>>,
-    authenticator: Arc<dyn Authenticator>,
 }
 
 impl Broker {
@@ -38,8 +37,7 @@ impl Broker {
         now: Timestamp,
     ) -> Result<Self, StorageError> {
         let (node, vhosts) = recovery::recover(settings, storage, recovered, now)?;
-        let broker =
-            Self(Arc::new(Inner { node, vhosts: vhosts.into(), authenticator: Arc::new(Guest::default()) }));
+        let broker = Self(Arc::new(Inner { node, vhosts: vhosts.into() }));
         let names: Vec<_> = broker.0.vhosts.read().keys().cloned().chain([DEFAULT_VHOST.into()]).collect();
         for name in names {
             broker.declare_vhost(&name, now).map_err(|error| StorageError(error.to_string().into()))?;
@@ -56,6 +54,14 @@ impl Broker {
 
     pub fn settings(&self) -> &Settings {
         &self.0.node.settings
+    }
+
+    pub(crate) fn node(&self) -> &Arc<Node> {
+        &self.0.node
+    }
+
+    pub(crate) fn all_vhosts(&self) -> Vec<Arc<Vhost>> {
+        self.0.vhosts.read().values().cloned().collect()
     }
 
     /// Makes the vhost and its built-in exchanges, as far as they are missing.
@@ -106,6 +112,7 @@ impl Broker {
         let reason = Error::Disconnected(format!("vhost '{name}' was deleted"));
         vhost.clients.lock().values().for_each(|client| client.dismiss(reason.clone()));
         Work::run(&vhost, now, |work| work.edit(|topology, work| topology.remove(Edit::DeleteVhost, work)));
+        self.forget_vhost(name, now);
         Ok(())
     }
 
@@ -114,12 +121,12 @@ impl Broker {
     }
 
     pub fn login(&self, request: LoginRequest) -> Login {
-        Login::start(self.0.authenticator.clone(), request)
+        Login::start(self.0.node.clone(), request)
     }
 
     /// A user by name alone, to act for a client that has gone, as its will does.
     pub fn user(&self, name: &str) -> Option<Arc<User>> {
-        self.0.authenticator.user(name)
+        self.0.node.directory.user(name)
     }
 
     /// `waker` is woken whenever the client has an event or a delivery.
@@ -130,16 +137,18 @@ impl Broker {
         info: ClientInfo,
         waker: Waker,
     ) -> Result<Client, Error> {
+        let user = self.0.node.directory.successor(&user).ok_or(Error::LoginRefused)?;
         let vhost =
             self.0.vhosts.read().get(vhost).cloned().ok_or_else(|| Error::NoVhost(vhost.to_owned()))?;
-        Ok(Client::new(vhost, Some(user), info, waker))
+        vhost.check_entry(&user)?;
+        Client::new(vhost, Some(user), info, waker)
     }
 
     /// A client for the broker's own housekeeping, which may do anything.
     pub fn connect_internally(&self, vhost: &str) -> Result<Client, Error> {
         let vhost =
             self.0.vhosts.read().get(vhost).cloned().ok_or_else(|| Error::NoVhost(vhost.to_owned()))?;
-        Ok(Client::new(vhost, None, ClientInfo::default(), Waker::noop().clone()))
+        Client::new(vhost, None, ClientInfo::default(), Waker::noop().clone())
     }
 
     /// The subscriptions whose names start with `prefix`, each with the name of its vhost.

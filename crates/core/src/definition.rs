@@ -6,6 +6,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use crate::access::{Author, Names};
 use crate::message::take;
 use crate::{Qos, Table, TableBuf, Value};
 
@@ -61,7 +62,7 @@ impl Default for BindingOptions {
 pub(crate) enum QueueKind {
     /// Declared by name, and reached through the default exchange.
     Named,
-    /// Takes the replies to one client's requests. Anybody may send to it.
+    /// Takes the replies to one client's requests. Anybody who may write to the default exchange may send to it.
     Reply,
     /// Holds what a subscriber's bindings match, within a quota. No name reaches it, and only its keeper
     /// may open it, if it has one.
@@ -74,7 +75,7 @@ pub(crate) enum Destination {
     Exchange(Arc<str>),
 }
 
-/// Two bindings are the same if they differ only in id and options.
+/// Two bindings are the same if they differ only in id, options, author and guard.
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
     pub(crate) id: u64,
@@ -84,6 +85,10 @@ pub(crate) struct Binding {
     /// Sorted by name.
     pub(crate) arguments: TableBuf,
     pub(crate) options: BindingOptions,
+    /// `None` for the broker itself, and for a shared subscription.
+    pub(crate) author: Option<Author>,
+    /// The only keys that it passes, if it may not pass all that it matches.
+    pub(crate) guard: Option<Arc<Names>>,
 }
 
 impl Binding {
@@ -110,7 +115,7 @@ impl Hash for Binding {
 pub(crate) enum Definition {
     Vhost { id: u64, name: Arc<str> },
     Exchange { id: u64, name: Arc<str>, options: ExchangeOptions },
-    Queue { id: u64, name: Arc<str>, kind: QueueKind, options: QueueOptions },
+    Queue { id: u64, name: Arc<str>, kind: QueueKind, options: QueueOptions, maker: Option<Arc<str>> },
     Binding(Binding),
 }
 
@@ -138,9 +143,10 @@ impl Definition {
                 ("internal", Value::Bool(options.internal)),
                 ("arguments", Value::Table(options.arguments.as_table())),
             ]),
-            Self::Queue { name, kind, options, .. } => {
+            Self::Queue { name, kind, options, maker, .. } => {
                 put(&[
                     ("queue", Value::text(name)),
+                    ("maker", maker.as_deref().map_or(Value::Null, Value::text)),
                     ("auto-delete", Value::Bool(options.auto_delete)),
                     ("arguments", Value::Table(options.arguments.as_table())),
                 ]);
@@ -151,7 +157,9 @@ impl Definition {
                     ]);
                 }
             }
-            Self::Binding(Binding { source, destination, key, arguments, options, .. }) => put(&[
+            Self::Binding(Binding {
+                source, destination, key, arguments, options, author, guard, ..
+            }) => put(&[
                 ("source", Value::text(source)),
                 match destination {
                     Destination::Queue(name) => ("to-queue", Value::text(name)),
@@ -165,6 +173,16 @@ impl Definition {
                 ("keep-retain", Value::Bool(options.keep_retain)),
                 ("plain-filter", Value::Bool(options.plain_filter)),
                 ("named", Value::Bool(options.named)),
+                ("author", author.as_ref().map_or(Value::Null, |author| Value::text(&author.user))),
+                (
+                    "client-id",
+                    author.as_ref().and_then(|by| by.client_id.as_deref()).map_or(Value::Null, Value::text),
+                ),
+                ("by-token", Value::Bool(author.as_ref().is_some_and(|author| author.by_token))),
+                (
+                    "guard",
+                    guard.as_ref().map(|guard| guard.source()).as_deref().map_or(Value::Null, Value::text),
+                ),
             ]),
         }
         table.as_table().as_encoded().to_vec()
@@ -189,7 +207,7 @@ impl Definition {
             let kind =
                 if flag("subscription") { QueueKind::Subscription { keeper } } else { QueueKind::Named };
             let options = QueueOptions { durable: true, exclusive: false, auto_delete, arguments };
-            Self::Queue { id, name: name.into(), kind, options }
+            Self::Queue { id, name: name.into(), kind, options, maker: text("maker").map(Arc::from) }
         } else if let Some(source) = text("source") {
             let destination = match text("to-queue") {
                 Some(name) => Destination::Queue(name.into()),
@@ -204,7 +222,19 @@ impl Definition {
                 named: flag("named"),
             };
             let key = table.get("key")?.as_bytes()?.into();
-            Self::Binding(Binding { id, source: source.into(), destination, key, arguments, options })
+            let (client_id, by_token) = (text("client-id").map(Arc::from), flag("by-token"));
+            let author = text("author").map(|user| Author { user: user.into(), client_id, by_token });
+            let guard = text("guard").map(Names::parse).transpose().ok()?.map(Arc::new);
+            Self::Binding(Binding {
+                id,
+                source: source.into(),
+                destination,
+                key,
+                arguments,
+                options,
+                author,
+                guard,
+            })
         } else {
             Self::Vhost { id, name: vhost.into() }
         };
@@ -226,6 +256,8 @@ pub(crate) enum Key<'a> {
         exchange: u64,
         routing_key: &'a [u8],
     },
+    User(&'a [u8]),
+    VhostLimits(&'a [u8]),
 }
 
 impl<'a> Key<'a> {
@@ -235,6 +267,8 @@ impl<'a> Key<'a> {
             Self::Definition(id) => (b'd', id, &[]),
             Self::Note { queue, name } => (b'n', queue, name),
             Self::Retained { exchange, routing_key } => (b'r', exchange, routing_key),
+            Self::User(name) => (b'u', 0, name),
+            Self::VhostLimits(name) => (b'l', 0, name),
         };
         [&[kind][..], &id.to_be_bytes(), name].concat()
     }
@@ -246,6 +280,8 @@ impl<'a> Key<'a> {
             b'd' => Self::Definition(id),
             b'n' => Self::Note { queue: id, name: bytes },
             b'r' => Self::Retained { exchange: id, routing_key: bytes },
+            b'u' => Self::User(bytes),
+            b'l' => Self::VhostLimits(bytes),
             _ => return None,
         })
     }

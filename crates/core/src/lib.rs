@@ -25,7 +25,10 @@ mod timers;
 mod traffic;
 mod vhost;
 
-pub use access::{Authenticator, Credentials, Guest, Login, LoginRequest, User};
+pub use access::{
+    Account, Authenticator, Credentials, Declared, EVERY_VHOST, GUEST, Grant, HashAlgorithm, Login, LoginRequest,
+    Origin, PasswordHash, Permissions, Quota, Right, Synced, TopicPermissions, User,
+};
 pub use broker::{Broker, DEFAULT_VHOST};
 pub use client::{
     BindTarget, ChannelId, Client, ClientInfo, ConsumeOptions, ConsumerId, Delivery, DeliveryTag, Event,

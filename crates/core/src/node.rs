@@ -7,6 +7,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use crate::Settings;
+use crate::access::Directory;
 use crate::counters::Counters;
 use crate::storage::Storage;
 use crate::timers::Timers;
@@ -39,6 +40,7 @@ pub(crate) struct Node {
     pub(crate) timers: CachePadded<Timers>,
     pub(crate) counters: CachePadded<Counters>,
     pub(crate) traffic: TrafficByProtocol,
+    pub(crate) directory: CachePadded<Directory>,
     next_id: CachePadded<AtomicU64>,
     /// The ten-second period in which a drop was last logged.
     drop_logged_at: CachePadded<AtomicU64>,
@@ -47,7 +49,12 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(settings: Settings, storage: Arc<dyn Storage>, next_id: u64) -> Self {
+    pub(crate) fn new(
+        settings: Settings,
+        storage: Arc<dyn Storage>,
+        next_id: u64,
+        directory: Directory,
+    ) -> Self {
         Self {
             settings,
             storage,
@@ -55,6 +62,7 @@ impl Node {
             timers: CachePadded::default(),
             counters: CachePadded::default(),
             traffic: TrafficByProtocol::default(),
+            directory: directory.into(),
             next_id: AtomicU64::new(next_id).into(),
             drop_logged_at: CachePadded::default(),
             memory: AtomicU8::default(),

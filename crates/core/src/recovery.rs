@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use crate::access::Directory;
 use crate::definition::{Definition, Key};
 use crate::node::Node;
 use crate::storage::{Change, Recovered, RecoveredList, Storage, StorageError};
@@ -34,6 +35,7 @@ pub(crate) fn recover(
     let mut definitions: BTreeMap<Arc<str>, Vec<Definition>> = BTreeMap::new();
     let mut belongings: HashMap<u64, Belongings> = HashMap::default();
     let mut last_id = 0;
+    let directory = Directory::default();
     for (key, value) in recovered.records {
         let bad = || senseless(key.escape_ascii());
         match Key::decode(&key).ok_or_else(bad)? {
@@ -43,6 +45,8 @@ pub(crate) fn recover(
                 definitions.entry(vhost.into()).or_default().push(definition);
                 last_id = last_id.max(id);
             }
+            Key::User(_) => directory.restore_user(&value).ok_or_else(bad)?,
+            Key::VhostLimits(vhost) => directory.restore_limits(vhost, &value).ok_or_else(bad)?,
             Key::Note { queue, name } => {
                 belongings.entry(queue).or_default().notes.push((name.to_vec(), value))
             }
@@ -60,7 +64,7 @@ pub(crate) fn recover(
     }
     let last_id = belongings.keys().fold(last_id, |last, id| last.max(*id));
 
-    let node = Arc::new(Node::new(settings, storage, last_id + 1));
+    let node = Arc::new(Node::new(settings, storage, last_id + 1, directory));
     let mut vhosts = Vhosts::new();
     for (name, mut definitions) in definitions {
         // Whatever a definition refers to is older, and so has a lower id.

@@ -1,5 +1,6 @@
 //! The CrossMQ daemon: its configuration, and the wiring of store, broker, adapters and listeners.
 
+mod access;
 pub mod config;
 mod daemon;
 mod listen;

@@ -1,12 +1,13 @@
 //! Binds queues and exchanges, and hands a new binding the retained messages that it matches.
 
+use super::access::Actor;
 use super::{Client, QueueHandle};
 use crate::definition::{Binding, Definition, Destination};
 use crate::exchange::check_levels;
 use crate::queue::Grant;
 use crate::queue::rules::Arguments;
 use crate::vhost::{Edit, Topology, Work};
-use crate::{BindingOptions, Error, Table, Value};
+use crate::{BindingOptions, Error, Right, Table, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub enum BindTarget<'a> {
@@ -35,12 +36,19 @@ impl Client {
         retained: Retained,
     ) -> Result<bool, Error> {
         let mut binding = Binding { options, ..self.binding(exchange, target, key, arguments)? };
+        self.authorize_binding(exchange, target, key)?;
+        let actor = self.actor();
+        let is_shared = matches!(target, BindTarget::Queue(queue) if queue.0.is_subscription() && queue.keeper().is_none());
+        binding.author = actor.as_ref().filter(|_| !is_shared).map(Actor::author);
         let asked = Arguments(arguments).read("x-retained", "a boolean", Value::as_bool)? == Some(true);
         self.edit(|topology, work| {
             // The same names as the topology's, so that a binding holds no copy of them.
             binding.source = topology.existing_exchange(exchange, work.vhost)?.name.clone();
             binding.id = work.node().new_id();
-            let existing = topology.binding(&binding).map(|existing| existing.options);
+            binding.guard = actor.and_then(|actor| actor.guard(topology, work.vhost, exchange, key));
+            let existing = topology
+                .binding(&binding)
+                .map(|existing| (existing.options, existing.guard == binding.guard));
             if let BindTarget::Queue(queue) = target {
                 let bound = topology.bound(&queue.0, work.vhost)?;
                 if queue.0.is_subscription() && existing.is_none() {
@@ -51,7 +59,7 @@ impl Client {
                     )?;
                 }
             }
-            if existing != Some(options) {
+            if existing != Some((options, true)) {
                 topology.unbind(&binding, work);
                 topology.define(Definition::Binding(binding.clone()), None, work)?;
             }
@@ -73,6 +81,12 @@ impl Client {
         arguments: Table<'_>,
     ) -> Result<bool, Error> {
         let binding = self.binding(exchange, target, key, arguments)?;
+        match target {
+            BindTarget::Queue(queue) if queue.0.is_subscription() => {
+                self.authorize_queue(Right::Write, &queue.0)?
+            }
+            _ => self.authorize_binding(exchange, target, key)?,
+        }
         self.edit(|topology, work| {
             let existed = topology.binding(&binding).is_some();
             topology.remove(Edit::Unbind(&binding), work);
@@ -99,7 +113,16 @@ impl Client {
         let mut sorted: Vec<_> = arguments.iter().collect();
         sorted.sort_by_key(|(name, _)| *name);
         let (arguments, options) = (sorted.into_iter().collect(), BindingOptions::default());
-        Ok(Binding { id: 0, source: exchange.into(), destination, key: key.into(), arguments, options })
+        Ok(Binding {
+            id: 0,
+            source: exchange.into(),
+            destination,
+            key: key.into(),
+            arguments,
+            options,
+            author: None,
+            guard: None,
+        })
     }
 }
 

@@ -102,6 +102,7 @@ impl Client {
         options: ConsumeOptions<'_>,
     ) -> Result<ConsumerId, Error> {
         self.flush();
+        self.authorize_reading(&queue.0)?;
         let window = self.channel(channel)?.window.clone();
         Error::check_room("consumers", self.sources.len(), self.settings().limits.subscriptions)?;
         let arguments = Arguments(options.arguments);

@@ -7,7 +7,7 @@ use crate::definition::{Definition, QueueKind};
 use crate::queue::rules::{self, Rules};
 use crate::queue::{Queue, QueueCounts};
 use crate::vhost::{Edit, Topology, Work, random_name};
-use crate::{Error, ExchangeOptions, QueueOptions, Resource, TableBuf, Value, exchange};
+use crate::{Error, ExchangeOptions, QueueOptions, Resource, Right, TableBuf, Value, exchange};
 
 const RESERVED_PREFIX: &str = "amq.";
 const MAX_NAME_BYTES: usize = 255;
@@ -63,6 +63,7 @@ pub struct SubscriptionOptions {
 impl Client {
     pub fn declare_exchange(&mut self, name: &str, options: ExchangeOptions) -> Result<(), Error> {
         self.refuse_default_exchange(name)?;
+        self.authorize_exchange_declaration(name, options.arguments.as_table())?;
         self.edit(|topology, work| {
             let durable = options.durable;
             if let Some(existing) = topology.exchange(name) {
@@ -93,12 +94,14 @@ impl Client {
 
     /// A passive declaration. Gives the exchange's type.
     pub fn exchange_type(&self, name: &str) -> Result<String, Error> {
+        self.authorize_look("exchange", name)?;
         Ok(self.vhost.topology().existing_exchange(name, &self.vhost)?.options.kind.clone())
     }
 
     /// Deleting what is not there succeeds.
     pub fn delete_exchange(&mut self, name: &str, if_unused: bool) -> Result<(), Error> {
         self.refuse_default_exchange(name)?;
+        self.authorize(Right::Configure, "exchange", name)?;
         let resource = self.vhost.exchange_resource(name);
         if name.starts_with(RESERVED_PREFIX) || name == self.settings().topic_exchange {
             return Err(Error::AccessRefused(format!("deletion of system {resource} not allowed")));
@@ -146,7 +149,7 @@ impl Client {
     }
 
     /// A queue for the replies to this client's requests, under `prefix` and a name that nobody can guess.
-    /// It needs no permission, anybody may send to it, and it goes with its consumer or with this client.
+    /// It needs no permission, and it goes with its consumer or with this client.
     pub fn declare_reply_queue(&mut self, prefix: &str) -> Result<QueueHandle, Error> {
         let options = QueueOptions { exclusive: true, auto_delete: true, ..QueueOptions::default() };
         self.create_queue(&random_name(prefix), QueueKind::Reply, options)
@@ -199,7 +202,9 @@ impl Client {
         options: QueueOptions,
         check: impl FnOnce(Option<&Queue>, &QueueOptions, Resource) -> Result<(), Error>,
     ) -> Result<(QueueHandle, bool), Error> {
-        let owner = options.exclusive.then_some(self.mailbox.id);
+        self.authorize_queue_declaration(name, &kind, options.arguments.as_table())?;
+        let (owner, actor) = (options.exclusive.then_some(self.mailbox.id), self.actor());
+        let maker = self.mailbox.login.clone();
         let (queue, existed) = self.edit(|topology: &mut Topology, work: &mut Work<'_>| {
             let existing = topology.queue(name);
             check(existing.map(|bound| &*bound.queue), &options, work.vhost.queue_resource(name))?;
@@ -210,8 +215,14 @@ impl Client {
                 }
                 Some(bound) => bound.queue.touch(work.now),
                 None => {
-                    let definition =
-                        Definition::Queue { id: work.node().new_id(), name: name.into(), kind, options };
+                    actor.iter().try_for_each(|actor| actor.check_room(topology, work.vhost))?;
+                    let definition = Definition::Queue {
+                        id: work.node().new_id(),
+                        name: name.into(),
+                        kind,
+                        options,
+                        maker,
+                    };
                     topology.define(definition, owner, work)?;
                 }
             }
@@ -235,6 +246,7 @@ impl Client {
 
     /// An existing queue by name.
     pub fn queue(&mut self, name: &str) -> Result<QueueHandle, Error> {
+        self.authorize_look("queue", name)?;
         self.flush();
         let topology = self.vhost.topology();
         let queue =
@@ -265,6 +277,7 @@ impl Client {
         if_unused: bool,
         if_empty: bool,
     ) -> Result<u64, Error> {
+        self.authorize_queue(Right::Configure, &queue.0)?;
         self.edit(|topology, work| {
             let (counts, resource) = (queue.counts(), || work.vhost.queue_resource(queue.name()));
             if if_unused && counts.consumers > 0 {
@@ -280,6 +293,7 @@ impl Client {
 
     /// Gives the number of messages that were waiting.
     pub fn purge(&mut self, queue: &QueueHandle) -> Result<u64, Error> {
+        self.authorize_queue(Right::Read, &queue.0)?;
         let (count, position) = self.work(|work| {
             let count = queue.0.purge(work);
             work.commit();

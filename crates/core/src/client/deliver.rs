@@ -148,6 +148,7 @@ impl Client {
         ack: AckMode,
     ) -> Poll<Result<Option<(Delivery<'_>, u64)>, Error>> {
         self.channel(channel)?;
+        self.authorize_queue(crate::Right::Read, &queue.0)?;
         let (waker, will_settle) = (self.mailbox.waker.clone(), ack != AckMode::Never);
         let got = std::task::ready!(self.work(|work| queue.0.lock(work).get(will_settle, &waker)))?;
         let Some((entry, left)) = got else { return Poll::Ready(Ok(None)) };

@@ -64,6 +64,10 @@ impl Mailbox {
         std::mem::take(&mut news.consumers)
     }
 
+    pub(crate) fn wake(&self) {
+        self.waker.wake_by_ref();
+    }
+
     /// Has the client's session close its connection.
     pub(crate) fn dismiss(&self, reason: Error) {
         self.news.lock().dismissal = Some(Box::new(reason));

@@ -13,6 +13,7 @@
 //! exclusive queues.
 
 mod acceptance;
+mod access;
 mod bind;
 mod consume;
 mod declare;
@@ -43,6 +44,7 @@ pub use self::profile::{ChannelDetails, ConnectionDetails};
 use self::publish::Publishing;
 pub use self::settle::{Selection, Verdict};
 pub use self::transaction::Transaction;
+use crate::access::Seat;
 use crate::queue::Queue;
 use crate::session::Peer;
 use crate::storage::Position;
@@ -84,6 +86,10 @@ pub struct Client {
     vhost: Arc<Vhost>,
     /// `None` for the broker itself.
     user: Option<Arc<User>>,
+    /// Its place among its user's connections.
+    _seat: Option<Seat>,
+    /// When all that it has published would have been due, at its rate limit.
+    paced_until_nanos: u64,
     mailbox: Arc<Mailbox>,
     now: Timestamp,
     publishing: Publishing,
@@ -108,15 +114,35 @@ pub struct Client {
 }
 
 impl Client {
-    pub(crate) fn new(vhost: Arc<Vhost>, user: Option<Arc<User>>, info: ClientInfo, waker: Waker) -> Self {
+    pub(crate) fn new(
+        vhost: Arc<Vhost>,
+        user: Option<Arc<User>>,
+        info: ClientInfo,
+        waker: Waker,
+    ) -> Result<Self, Error> {
+        // A call of the management API is no connection.
+        let counted = user.as_ref().filter(|_| info.protocol != Protocol::Internal);
+        let seat = counted.map(|user| Seat::take(&vhost.node, user)).transpose()?;
         let login = user.as_ref().map(|user| user.name.clone());
         let mailbox = Arc::new(Mailbox::new(vhost.node.new_id(), login, info, waker));
         if user.is_some() {
-            vhost.clients.lock().insert(mailbox.id, mailbox.clone());
+            let limit =
+                vhost.node.directory.vhost_limits(&vhost.name).max_connections.filter(|_| seat.is_some());
+            let mut clients = vhost.clients.lock();
+            limit.iter().try_for_each(|limit| {
+                Error::check_room("connections to this vhost", clients.len(), *limit as usize)
+            })?;
+            clients.insert(mailbox.id, mailbox.clone());
         }
-        Self {
+        // A change just before it was listed would not have woken it.
+        if user.as_ref().is_some_and(|user| user.is_replaced()) {
+            mailbox.wake();
+        }
+        Ok(Self {
             vhost,
             user,
+            _seat: seat,
+            paced_until_nanos: 0,
             mailbox,
             now: Timestamp::default(),
             publishing: Publishing::default(),
@@ -132,7 +158,7 @@ impl Client {
             events: VecDeque::new(),
             exclusive_queues: Vec::new(),
             unreported: Default::default(),
-        }
+        })
     }
 
     pub fn vhost(&self) -> &Arc<str> {
@@ -161,19 +187,11 @@ impl Client {
         self.vhost.node.counters.add(counter, count);
     }
 
-    /// Takes a fresh login of the same user, as when a token is renewed.
-    pub fn renew(&mut self, user: Arc<User>) -> Result<(), Error> {
-        if *user.name != *self.login() {
-            return Err(Error::AccessRefused("the new secret belongs to another user".into()));
-        }
-        self.user = Some(user);
-        Ok(())
-    }
-
     /// Tells the time for all calls until the next turn.
     #[inline]
     pub fn begin_turn(&mut self, now: Timestamp) {
         self.now = now;
+        self.review_access();
     }
 
     #[inline]
@@ -203,7 +221,7 @@ impl Client {
         self.acceptance.shrink();
         self.events.shrink_to_fit();
         self.due.shrink_to(4);
-        self.timeout_at.min(self.publishing.review_at(self.now))
+        self.timeout_at.min(self.publishing.review_at(self.now)).min(self.access_deadline())
     }
 
     /// Makes all that was gathered take effect.

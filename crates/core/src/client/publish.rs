@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::acceptance::Awaited;
 use super::{Client, Event, QueueHandle};
+use crate::access::Names;
 use crate::exchange::check_levels;
 use crate::message::Notable;
 use crate::queue::Queue;
@@ -24,8 +25,8 @@ pub(super) struct Publishing {
     last_batch_len: u32,
     /// Whether the storage has yet to catch up with what this client wrote.
     throttled: bool,
-    /// Exchanges that it may publish to, as of the vhost's `epoch`.
-    open_exchanges: Vec<Arc<str>>,
+    /// Exchanges that it may publish to and with which keys, as of the vhost's `epoch`.
+    open_exchanges: Vec<(Arc<str>, Names)>,
     epoch: u64,
     pub(super) own_subscription: Option<u64>,
     pub(super) transaction_bytes: usize,
@@ -49,6 +50,10 @@ impl Publishing {
             self.last_batch_len = self.staged.len().min(4096) as u32;
         }
         std::mem::take(&mut self.staged)
+    }
+
+    pub(super) fn forget_exchanges(&mut self) {
+        self.open_exchanges.clear();
     }
 
     #[inline]
@@ -81,6 +86,7 @@ impl Client {
             self.publishing.throttled = self.vhost.node.storage.poll_room(&self.mailbox.waker).is_pending();
         }
         self.publishing.throttled
+            || self.paced_until().is_some()
             || self.publishing.pause.as_ref().is_some_and(|pause| pause.bytes_since > GRACE_BYTES)
     }
 
@@ -96,6 +102,7 @@ impl Client {
 
     #[inline]
     pub(super) fn stage(&mut self, message: Message, token: Option<u64>) {
+        self.pace();
         let Publishing { staged, last_batch_len, pause, .. } = &mut self.publishing;
         if staged.is_empty() {
             staged.reserve(*last_batch_len as usize);
@@ -127,7 +134,7 @@ impl Client {
         Error::check_size("size of the headers", draft.properties.encoded_len(), limits.header_bytes)?;
         Error::check_size("length of the routing key", draft.routing_key.len(), MAX_KEY_BYTES)?;
         check_levels(draft.routing_key, limits.topic_levels)?;
-        self.check_exchange(draft.exchange)?;
+        self.check_exchange(draft)?;
         if draft.properties.has(Notable::USER_ID) || draft.properties.has(Notable::COPIES) {
             draft.properties.iter().try_for_each(|property| self.check_property(property))?;
         }
@@ -138,18 +145,22 @@ impl Client {
     }
 
     #[inline]
-    fn check_exchange(&mut self, name: &[u8]) -> Result<(), Error> {
+    fn check_exchange(&mut self, draft: &Draft<'_>) -> Result<(), Error> {
         let epoch = self.vhost.epoch.load(Ordering::Acquire);
         let Publishing { open_exchanges, epoch: known_epoch, .. } = &self.publishing;
-        if *known_epoch == epoch && open_exchanges.iter().any(|open| open.as_bytes() == name) {
-            return Ok(());
+        if *known_epoch == epoch
+            && let Some((_, keys)) = open_exchanges.iter().find(|(open, _)| open.as_bytes() == draft.exchange)
+        {
+            return self.authorize_keys(keys, draft);
         }
-        self.open_exchange(&String::from_utf8_lossy(name), epoch)
+        let keys = self.open_exchange(&String::from_utf8_lossy(draft.exchange), epoch)?;
+        self.authorize_keys(&keys, draft)
     }
 
     #[cold]
-    fn open_exchange(&mut self, name: &str, epoch: u64) -> Result<(), Error> {
+    fn open_exchange(&mut self, name: &str, epoch: u64) -> Result<Names, Error> {
         const MOST_REMEMBERED: usize = 16;
+        let keys = self.writable_keys(name)?;
         let topology = self.vhost.topology();
         let exchange = topology.existing_exchange(name, &self.vhost)?;
         if exchange.options.internal && self.user.is_some() {
@@ -162,13 +173,16 @@ impl Client {
         }
         self.mailbox.profile.note_exchange(&exchange.name);
         publishing.epoch = epoch;
-        publishing.open_exchanges.push(exchange.name.clone());
-        Ok(())
+        publishing.open_exchanges.push((exchange.name.clone(), keys.clone()));
+        Ok(keys)
     }
 
     pub(super) fn check_property(&self, property: Property<'_>) -> Result<(), Error> {
         match property {
-            Property::UserId(user) if self.user.is_some() && user != self.login().as_bytes() => {
+            Property::UserId(user)
+                if user != self.login().as_bytes()
+                    && self.user.as_ref().is_some_and(|own| !own.has_tag("impersonator")) =>
+            {
                 Err(Error::Precondition(format!(
                     "user_id property set to '{}' but authenticated user was '{}'",
                     String::from_utf8_lossy(user),

@@ -80,7 +80,7 @@ impl Headers {
         filed_under.sort_unstable();
         filed_under.dedup();
         if needs_all && filed_under.is_empty() {
-            self.unconditional.push(binding.id, route);
+            self.unconditional.push(binding.id, route.clone());
         }
         for fingerprint in &filed_under {
             self.index.entry(*fingerprint).or_default().push(binding.id, binding.id);

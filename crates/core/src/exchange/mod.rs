@@ -21,6 +21,7 @@ pub(crate) use self::pattern::Pattern;
 use self::retained::RetainedMessages;
 use self::topic::Trie;
 pub(crate) use self::topic::check_levels;
+use crate::access::Names;
 use crate::definition::Binding;
 use crate::numbered::Numbered;
 use crate::{BindingOptions, Error, ExchangeOptions, Message, Properties, Timestamp};
@@ -41,16 +42,22 @@ pub(crate) const BUILT_IN: [(&str, &str, bool); 8] = [
     (SYSTEM_EXCHANGE, "topic", true),
 ];
 
+/// Whether only the broker may put messages into that exchange, by whatever way.
+pub(crate) fn is_brokers_own(name: &str) -> bool {
+    BUILT_IN.iter().any(|(own, _, internal)| *internal && *own == name)
+}
+
 /// The arguments in which two declarations of one exchange must agree.
 pub(crate) const ARGUMENTS: [&str; 4] =
     ["alternate-exchange", "x-delayed-type", "hash-header", "hash-property"];
 
 /// A binding as the hot path needs it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Route {
     pub(crate) target: Target,
     pub(crate) options: BindingOptions,
     starts_with_wildcard: bool,
+    guard: Option<Arc<Names>>,
 }
 
 /// A slot in the vhost's topology.
@@ -63,7 +70,7 @@ pub(crate) enum Target {
 impl Route {
     pub(crate) fn new(binding: &Binding, target: Target) -> Self {
         let starts_with_wildcard = matches!(topic::split_word(&binding.key).0, b"*" | b"#");
-        Self { target, options: binding.options, starts_with_wildcard }
+        Self { target, options: binding.options, starts_with_wildcard, guard: binding.guard.clone() }
     }
 
     /// [MQTT-4.7.2-1]
@@ -129,7 +136,7 @@ impl Router {
     #[inline]
     fn route(&self, key: &[u8], properties: Properties<'_>, matched: &mut impl FnMut(&Route)) {
         let mut admit = |route: &Route| {
-            if route.admits(key) {
+            if route.admits(key) && route.guard.as_ref().is_none_or(|guard| guard.contains(key)) {
                 matched(route);
             }
         };
@@ -197,6 +204,11 @@ impl Exchange {
         matches!(self.router, Router::Topic(_))
     }
 
+    /// Whether its bindings match a message whatever its key.
+    pub(crate) fn ignores_keys(&self) -> bool {
+        !matches!(self.router, Router::Topic(_) | Router::Direct(_))
+    }
+
     /// Whether two messages with the same key can go different ways.
     #[inline]
     pub(crate) fn reads_properties(&self) -> bool {
@@ -217,10 +229,7 @@ impl Exchange {
     /// The retained messages that `binding` matches, in the order of their keys.
     pub(crate) fn retained_for(&self, binding: &Binding, now: Timestamp) -> Result<Vec<Message>, Error> {
         let matches = self.matcher(binding)?;
-        let pattern = if matches!(self.router, Router::Topic(_) | Router::Direct(_)) {
-            &binding.key
-        } else {
-            &b"#"[..]
+        let pattern = if self.ignores_keys() { &b"#"[..] } else { &binding.key
         };
         Ok(self.retained_where(pattern, now, |message| matches(message.routing_key(), message.properties())))
     }

@@ -86,7 +86,7 @@ impl Literals {
 
 impl Trie {
     pub(super) fn add(&mut self, pattern: &[u8], binding: u64, route: Route) {
-        self.edit(words(pattern), &mut |routes| routes.push(binding, route));
+        self.edit(words(pattern), &mut |routes| routes.push(binding, route.clone()));
     }
 
     pub(super) fn remove(&mut self, pattern: &[u8], binding: u64) {

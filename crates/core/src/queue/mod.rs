@@ -128,13 +128,14 @@ impl Queue {
     }
 
     /// Gives the definition to store.
-    pub(crate) fn make_durable(&self) -> Definition {
+    pub(crate) fn make_durable(&self, maker: Option<Arc<str>>) -> Definition {
         self.stored.store(true, Ordering::Relaxed);
         Definition::Queue {
             id: self.id,
             name: self.name.clone(),
             kind: self.kind.clone(),
             options: self.options.clone(),
+            maker,
         }
     }
 

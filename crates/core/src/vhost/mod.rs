@@ -9,7 +9,7 @@ mod tap;
 mod topology;
 mod work;
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, PoisonError};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -21,14 +21,14 @@ use parking_lot::Mutex;
 pub(crate) use self::changes::Changes;
 pub use self::explain::Explanation;
 pub(crate) use self::publish::{Fate, Report, without_blind_copies};
-pub(crate) use self::routing::Publisher;
+pub(crate) use self::routing::{Publisher, copy_keys};
 pub use self::tap::Tap;
 pub(crate) use self::topology::{Edit, Topology};
 pub(crate) use self::work::{Chore, Work};
-use crate::Resource;
 use crate::client::Mailbox;
 use crate::node::Node;
 use crate::storage::ListId;
+use crate::{Error, Resource, User};
 
 pub(crate) struct Vhost {
     pub(crate) id: u64,
@@ -36,6 +36,8 @@ pub(crate) struct Vhost {
     pub(crate) node: Arc<Node>,
     /// Rises when an exchange goes, which voids what clients remember of exchanges.
     pub(crate) epoch: AtomicU64,
+    /// Its limit on each client's messages a second; zero for none.
+    pub(crate) publish_rate: AtomicU32,
     /// The clients that have logged in, by id.
     pub(crate) clients: CachePadded<Mutex<HashMap<u64, Arc<Mailbox>>>>,
     /// Sharded by thread, so that publishers share no cache line.
@@ -46,6 +48,7 @@ impl Vhost {
     pub(crate) fn new(id: u64, name: Arc<str>, node: Arc<Node>) -> Arc<Self> {
         Arc::new(Self {
             id,
+            publish_rate: node.directory.vhost_limits(&name).max_publish_rate.map_or(0, u32::from).into(),
             name,
             node,
             epoch: AtomicU64::new(0),
@@ -60,6 +63,13 @@ impl Vhost {
 
     fn topology_mut(&self) -> ShardedLockWriteGuard<'_, Topology> {
         self.topology.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn check_entry(&self, user: &User) -> Result<(), Error> {
+        if user.may_enter(&self.name) {
+            return Ok(());
+        }
+        Err(Error::AccessRefused(format!("access to vhost '{}' refused for user '{}'", self.name, user.name)))
     }
 
     pub(crate) fn queue_resource(&self, name: &str) -> Resource {

@@ -12,7 +12,7 @@ use crate::definition::QueueKind;
 use crate::exchange::{Delayed, Exchange, Target};
 use crate::message::Notable;
 use crate::queue::{Grant, would_cycle};
-use crate::{BindingOptions, Message, Value};
+use crate::{BindingOptions, Message, Properties, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Publisher {
@@ -161,7 +161,7 @@ impl<'t> Plan<'t> {
         }
         let mut matched = self.route_key(exchange, message.routing_key(), trip);
         if message.properties().has(Notable::COPIES) {
-            for key in copy_keys(message) {
+            for key in copy_keys(message.properties()) {
                 matched |= self.route_key(exchange, key, trip);
             }
         }
@@ -251,8 +251,8 @@ impl Arrival<'_> {
 }
 
 /// The further routing keys in the `CC` and `BCC` headers.
-fn copy_keys(message: &Message) -> impl Iterator<Item = &[u8]> {
-    let lists = message.properties().headers().filter_map(|header| match header {
+pub(crate) fn copy_keys(properties: Properties<'_>) -> impl Iterator<Item = &[u8]> {
+    let lists = properties.headers().filter_map(|header| match header {
         (b"CC" | b"BCC", Value::Array(keys)) => Some(keys),
         _ => None,
     });

@@ -21,6 +21,8 @@ pub(crate) struct Topology {
     pub(crate) queues: Slab<BoundQueue>,
     pub(crate) parameters: Parameters,
     pub(super) taps: Vec<Arc<Probe>>,
+    /// How many of the queues each user made.
+    pub(crate) queues_made: HashMap<Arc<str>, usize>,
     exchange_slots: HashMap<Arc<str>, u32>,
     queue_slots: HashMap<Arc<str>, u32>,
     /// Once this is synced, every durable definition that a client can see is on disk.
@@ -32,6 +34,7 @@ pub(crate) struct Topology {
 pub(crate) struct BoundQueue {
     pub(crate) queue: Arc<Queue>,
     pub(crate) bindings: HashSet<Arc<Binding>>,
+    maker: Option<Arc<str>>,
 }
 
 /// A removal. It takes along whatever depends on what goes.
@@ -140,10 +143,11 @@ impl Topology {
                 self.parameters.govern_exchange(&mut self.exchanges[slot]);
                 self.exchange_slots.insert(name, slot as u32);
             }
-            Definition::Queue { id, name, kind, options } => {
+            Definition::Queue { id, name, kind, options, maker } => {
                 let queue = Queue::new(id, name.clone(), kind, options, owner, work)?;
                 self.parameters.govern_new_queue(&queue, work);
-                let slot = self.queues.insert(BoundQueue { queue, bindings: HashSet::default() });
+                maker.iter().for_each(|maker| *self.queues_made.entry(maker.clone()).or_default() += 1);
+                let slot = self.queues.insert(BoundQueue { queue, bindings: HashSet::default(), maker });
                 self.queue_slots.insert(name, slot as u32);
             }
             Definition::Binding(binding) => {
@@ -163,7 +167,7 @@ impl Topology {
 
     /// Stores a queue that was transient, with its bindings. Only later messages are stored.
     pub(crate) fn make_durable(&self, bound: &BoundQueue, work: &mut Work<'_>) {
-        let queue = bound.queue.make_durable();
+        let queue = bound.queue.make_durable(bound.maker.clone());
         let bindings = bound.bindings.iter().filter(|binding| self.is_durable(binding));
         for definition in bindings.map(|binding| Definition::Binding(Binding::clone(binding))).chain([queue])
         {
@@ -234,8 +238,13 @@ impl Topology {
         let Ok(bound) = self.bound(queue, work.vhost) else { return };
         let bindings: Vec<_> = bound.bindings.iter().cloned().collect();
         sources.extend(bindings.iter().filter_map(|binding| self.unbind(binding, work)));
-        if let Some(slot) = self.queue_slots.remove(&queue.name) {
-            self.queues.remove(slot as usize);
+        if let Some(slot) = self.queue_slots.remove(&queue.name)
+            && let Some(maker) = self.queues.remove(slot as usize).maker
+        {
+            match self.queues_made.get_mut(&maker) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => drop(self.queues_made.remove(&maker)),
+            }
         }
         queue.delete(work);
     }

@@ -1,5 +1,6 @@
 //! The daemon's settings: defaults, overridden by a TOML file, overridden by `CROSSMQ_` variables.
 
+pub mod access;
 mod addresses;
 mod broker;
 mod section;
@@ -7,6 +8,7 @@ mod section;
 mod tests;
 mod value;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -27,6 +29,10 @@ pub struct Config {
     pub resources: Resources,
     #[serde(with = "broker::Settings")]
     pub broker: crossmq_core::Settings,
+    pub login: access::Login,
+    pub tokens: crossmq_auth::TokenSettings,
+    pub users: BTreeMap<String, access::Users>,
+    pub vhosts: BTreeMap<String, access::Limits>,
     pub amqp: Section<crossmq_amqp::Settings, 5672>,
     pub mqtt: Section<crossmq_mqtt::Settings, 1883>,
     pub stomp: Section<crossmq_stomp::Settings, 61613>,
@@ -40,6 +46,10 @@ impl Default for Config {
             log: Log::default(),
             resources: Resources::default(),
             broker: crossmq_core::Settings::default(),
+            login: access::Login::default(),
+            tokens: crossmq_auth::TokenSettings::default(),
+            users: BTreeMap::new(),
+            vhosts: BTreeMap::new(),
             amqp: Section::default(),
             mqtt: Section::default(),
             stomp: Section::default(),
@@ -110,7 +120,7 @@ impl Config {
             .build()
             .and_then(config::Config::try_deserialize::<Self>);
         // The library's message already includes its causes.
-        let config = config.map_err(|error| anyhow::anyhow!("{error}"))?;
+        let config = config.map_err(|error| anyhow::anyhow!(access::without_secrets(&error.to_string())))?;
         anyhow::ensure!(config.data_dir != Path::new(""), "data_dir is empty; name a folder");
         anyhow::ensure!(config.resources.max_connections > 0, "resources.max_connections must be at least 1");
         Ok(config)

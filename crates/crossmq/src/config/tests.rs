@@ -90,7 +90,7 @@ fn commented_file_holds_every_setting_with_its_default() {
     assert_eq!(format!("{:#?}", parse(file, &[]).unwrap()), defaults);
 
     // In the debug output, a field whose line does not open a struct is a setting.
-    let is_setting = |&(_, value): &(&str, &str)| !value.ends_with('{') && value != "Http,";
+    let is_setting = |&(_, value): &(&str, &str)| !value.ends_with('{') && value != "{}," && value != "Http,";
     let fields = defaults.lines().filter_map(|line| line.trim().split_once(": ")).filter(is_setting);
     let keys = file.lines().filter(|line| !line.starts_with("# "));
     let keys = keys.filter_map(|line| line.trim_start_matches('#').split_once(" = "));

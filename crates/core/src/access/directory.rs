@@ -1,0 +1,174 @@
+//! The users and limits that hold now: what the configuration declares, over what is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+
+use super::login::GuestOnly;
+use super::{Account, Authenticator, GUEST, Origin, Quota, User};
+use crate::Error;
+use crate::node::Node;
+
+/// What the configuration says. It is never stored, and nothing else can change it.
+#[derive(Clone, Debug, Default)]
+pub struct Declared {
+    pub users: Vec<Account>,
+    /// They are made if they are missing.
+    pub vhosts: BTreeMap<String, Quota>,
+    /// Whom a client without credentials acts as, wherever it connects from.
+    pub anonymous_user: Option<String>,
+    /// Does away with `guest` even if no user is declared.
+    pub without_guest: bool,
+}
+
+pub(super) type Users = BTreeMap<Arc<str>, Arc<User>>;
+
+pub(crate) struct Directory {
+    /// Held for the whole of a change, and before any other lock.
+    pub(super) changing: Mutex<()>,
+    /// No other lock is taken under it.
+    pub(super) state: RwLock<State>,
+    connections: Mutex<HashMap<Arc<str>, usize>>,
+}
+
+pub(super) struct State {
+    pub(super) stored: BTreeMap<String, Account>,
+    pub(super) stored_limits: BTreeMap<String, Quota>,
+    pub(super) declared_limits: BTreeMap<String, Quota>,
+    pub(super) anonymous_user: Option<Arc<str>>,
+    pub(super) has_declared_users: bool,
+    pub(super) users: Users,
+    pub(super) authenticator: Arc<dyn Authenticator>,
+}
+
+impl Default for Directory {
+    fn default() -> Self {
+        let state = State {
+            stored: BTreeMap::new(),
+            stored_limits: BTreeMap::new(),
+            declared_limits: BTreeMap::new(),
+            anonymous_user: None,
+            has_declared_users: false,
+            users: Users::new(),
+            authenticator: Arc::new(GuestOnly),
+        };
+        let directory =
+            Self { changing: Mutex::default(), state: state.into(), connections: Mutex::default() };
+        directory.restore(Account::guest()).expect("guest is a valid account");
+        directory
+    }
+}
+
+impl Directory {
+    pub(crate) fn user(&self, name: &str) -> Option<Arc<User>> {
+        self.state.read().users.get(name).cloned()
+    }
+
+    /// What has become of a login. `None` if its user was deleted or has a new password.
+    pub(crate) fn successor(&self, user: &Arc<User>) -> Option<Arc<User>> {
+        if !user.is_replaced() {
+            return Some(user.clone());
+        }
+        self.user(&user.name).filter(|current| Arc::ptr_eq(&current.lineage, &user.lineage))
+    }
+
+    pub(crate) fn vhost_limits(&self, vhost: &str) -> Quota {
+        let state = self.state.read();
+        state.declared_limits.get(vhost).or(state.stored_limits.get(vhost)).copied().unwrap_or_default()
+    }
+
+    pub(super) fn authenticator(&self) -> Arc<dyn Authenticator> {
+        self.state.read().authenticator.clone()
+    }
+
+    pub(super) fn anonymous_user(&self) -> Option<Arc<str>> {
+        self.state.read().anonymous_user.clone()
+    }
+
+    pub(super) fn has_declared_users(&self) -> bool {
+        self.state.read().has_declared_users
+    }
+
+    /// An empty record says that the built-in `guest` was deleted.
+    pub(crate) fn restore_user(&self, record: &[u8]) -> Option<()> {
+        if !record.is_empty() {
+            return self.restore(serde_json::from_slice(record).ok()?);
+        }
+        let mut state = self.state.write();
+        state.stored.remove(GUEST);
+        state.users.remove(GUEST);
+        Some(())
+    }
+
+    pub(crate) fn restore_limits(&self, vhost: &[u8], record: &[u8]) -> Option<()> {
+        let (vhost, limits) = (str::from_utf8(vhost).ok()?, serde_json::from_slice(record).ok()?);
+        self.state.write().stored_limits.insert(vhost.into(), limits);
+        Some(())
+    }
+
+    fn restore(&self, account: Account) -> Option<()> {
+        let (user, mut state) = (User::new(account.clone(), Origin::Stored).ok()?, self.state.write());
+        state.users.insert(user.name.clone(), user.into());
+        state.stored.insert(account.name.clone(), account);
+        Some(())
+    }
+}
+
+/// The users whom a change concerns.
+#[derive(Default)]
+pub(super) struct Concerned {
+    pub(super) changed: BTreeSet<Arc<str>>,
+    pub(super) removed: BTreeSet<Arc<str>>,
+}
+
+impl State {
+    pub(super) fn put(&mut self, mut user: User, concerned: &mut Concerned) {
+        if let Some(old) = self.users.get(&user.name) {
+            if old.account == user.account && old.origin == user.origin {
+                return;
+            }
+            if old.account.password == user.account.password {
+                user.lineage = old.lineage.clone();
+            }
+            old.replaced.store(true, Ordering::Release);
+        }
+        concerned.changed.insert(user.name.clone());
+        self.users.insert(user.name.clone(), user.into());
+    }
+
+    pub(super) fn remove(&mut self, name: &str, concerned: &mut Concerned) {
+        if let Some(old) = self.users.remove(name) {
+            old.replaced.store(true, Ordering::Release);
+            concerned.changed.insert(old.name.clone());
+            concerned.removed.insert(old.name.clone());
+        }
+    }
+}
+
+/// One of a user's connections, for as long as it lives.
+pub(crate) struct Seat(Arc<Node>, Arc<str>);
+
+impl Seat {
+    pub(crate) fn take(node: &Arc<Node>, user: &User) -> Result<Self, Error> {
+        let mut connections = node.directory.connections.lock();
+        if let Some(limit) = user.account.limits.max_connections {
+            let count = connections.get(&user.name).copied().unwrap_or_default();
+            Error::check_room("connections of this user", count, limit as usize)?;
+        }
+        *connections.entry(user.name.clone()).or_default() += 1;
+        Ok(Self(node.clone(), user.name.clone()))
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        let mut connections = self.0.directory.connections.lock();
+        match connections.get_mut(&self.1) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(connections.remove(&self.1)),
+        }
+    }
+}
