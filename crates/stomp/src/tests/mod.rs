@@ -75,7 +75,7 @@ impl Rig {
     }
 
     fn socket(&self, version: Version) -> Peer {
-        let peer = crossmq_core::session::Peer { address: "127.0.0.1:1".parse().unwrap() };
+        let peer = crossmq_core::session::Peer::new("127.0.0.1:1".parse().unwrap());
         Peer {
             session: self.stomp.accept(peer, Waker::noop().clone(), self.clock.get()),
             version,
