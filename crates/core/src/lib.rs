@@ -26,8 +26,8 @@ mod traffic;
 mod vhost;
 
 pub use access::{
-    Account, Authenticator, Credentials, Declared, EVERY_VHOST, GUEST, Grant, HashAlgorithm, Login, LoginRequest,
-    Origin, PasswordHash, Permissions, Quota, Right, Synced, TopicPermissions, User,
+    Account, Authenticator, Credentials, Declared, EVERY_VHOST, GUEST, Grant, HashAlgorithm, Login,
+    LoginRequest, Origin, PasswordHash, Permissions, Quota, Right, Synced, TopicPermissions, User,
 };
 pub use broker::{Broker, DEFAULT_VHOST};
 pub use client::{

@@ -114,7 +114,8 @@ impl User {
     }
 
     pub fn may_enter(&self, vhost: &str) -> bool {
-        self.patterns(vhost).is_some() || Rights { user: self, vhost, client_id: None }.scopes().next().is_some()
+        self.patterns(vhost).is_some()
+            || Rights { user: self, vhost, client_id: None }.scopes().next().is_some()
     }
 
     /// For the queue or exchange of that name.
@@ -147,7 +148,11 @@ impl User {
     }
 
     fn topic_rule(&self, vhost: &str, exchange: &str) -> Option<&TopicRule> {
-        let of = |vhost: &str| self.topics.iter().find(|rule| *rule.vhost == *vhost && *rule.exchange == *exchange_name(exchange));
+        let of = |vhost: &str| {
+            self.topics
+                .iter()
+                .find(|rule| *rule.vhost == *vhost && *rule.exchange == *exchange_name(exchange))
+        };
         of(vhost).or_else(|| of(EVERY_VHOST).filter(|_| !self.account.permissions.contains_key(vhost)))
     }
 }
@@ -163,13 +168,16 @@ pub(crate) struct Rights<'a> {
 impl<'a> Rights<'a> {
     pub(crate) fn may(self, right: Right, name: &str) -> bool {
         let names = self.user.patterns(self.vhost).map(|patterns| self.expand(&patterns[right as usize]));
-        names.is_some_and(|names| names.contains(exchange_name(name).as_bytes())) || self.scopes_on(right, name).next().is_some()
+        names.is_some_and(|names| names.contains(exchange_name(name).as_bytes()))
+            || self.scopes_on(right, name).next().is_some()
     }
 
     /// The routing keys that it may use on an exchange.
     pub(crate) fn keys(self, right: Right, exchange: &str) -> Names {
         match self.user.topic_rule(self.vhost, exchange) {
-            _ if self.user.is_token() => Names::union(self.scopes_on(right, exchange).map(|scope| self.expand(&scope.keys))),
+            _ if self.user.is_token() => {
+                Names::union(self.scopes_on(right, exchange).map(|scope| self.expand(&scope.keys)))
+            }
             _ if !self.may(right, exchange) => Names::Nothing,
             Some(rule) => self.expand(if right == Right::Read { &rule.read } else { &rule.write }),
             None => Names::All,
@@ -195,7 +203,10 @@ impl<'a> Rights<'a> {
     }
 
     fn scopes(self) -> impl Iterator<Item = &'a Scope> {
-        self.user.scopes.iter().filter(move |scope| self.expand(&scope.vhosts).contains(self.vhost.as_bytes()))
+        self.user
+            .scopes
+            .iter()
+            .filter(move |scope| self.expand(&scope.vhosts).contains(self.vhost.as_bytes()))
     }
 
     fn scopes_on(self, right: Right, name: &str) -> impl Iterator<Item = &'a Scope> {

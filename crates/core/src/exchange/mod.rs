@@ -229,8 +229,7 @@ impl Exchange {
     /// The retained messages that `binding` matches, in the order of their keys.
     pub(crate) fn retained_for(&self, binding: &Binding, now: Timestamp) -> Result<Vec<Message>, Error> {
         let matches = self.matcher(binding)?;
-        let pattern = if self.ignores_keys() { &b"#"[..] } else { &binding.key
-        };
+        let pattern = if self.ignores_keys() { &b"#"[..] } else { &binding.key };
         Ok(self.retained_where(pattern, now, |message| matches(message.routing_key(), message.properties())))
     }
 

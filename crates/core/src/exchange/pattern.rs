@@ -12,6 +12,7 @@ impl Pattern {
     pub(crate) fn new(text: &[u8], most_levels: usize) -> Result<Self, Error> {
         check_levels(text, most_levels)?;
         let route = Route {
+            guard: None,
             target: Target::Queue(0),
             options: BindingOptions::default(),
             starts_with_wildcard: false,

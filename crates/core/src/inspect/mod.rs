@@ -158,6 +158,8 @@ impl BindingView {
     /// The default exchange's binding of a queue.
     pub fn implied(queue: &Arc<str>) -> Self {
         Self(Arc::new(Binding {
+            author: None,
+            guard: None,
             id: 0,
             source: Arc::default(),
             destination: Destination::Queue(queue.clone()),
