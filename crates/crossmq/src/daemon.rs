@@ -20,6 +20,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use tracing::info;
 
 use crate::Config;
+use crate::access::{self, Access};
 use crate::listen::Ports;
 use crate::monitor::Monitor;
 
@@ -35,6 +36,8 @@ pub struct Daemon {
     clocks: JoinSet<()>,
     monitor: Monitor,
     store: Arc<Store>,
+    broker: Broker,
+    passwords: Arc<crossmq_auth::Passwords>,
 }
 
 impl Daemon {
@@ -46,11 +49,14 @@ impl Daemon {
         let stomp = Ports::open("STOMP", &config.stomp)?;
         let http = Ports::open("HTTP", &config.http)?;
 
+        let passwords = access::passwords()?;
+        let access = Access::read(&config, passwords.clone())?;
         let data_dir = config.data_dir.clone();
         let (store, broker) = spawn_blocking(move || -> Result<_> {
             let (store, recovered) = Store::open(data_dir, Options::default())?;
             let store = Arc::new(store);
             let broker = Broker::new(config.broker, store.clone(), recovered, Timestamp::now())?;
+            access.apply(&broker)?;
             Ok((store, broker))
         })
         .await??;
@@ -62,6 +68,8 @@ impl Daemon {
             clocks: JoinSet::new(),
             monitor: Monitor::start(&config.resources, config.data_dir, broker.clone())?,
             store: store.clone(),
+            broker: broker.clone(),
+            passwords,
         };
         daemon.clocks.spawn(run_timers(broker.clone()));
         // Even with MQTT switched off, its stored sessions are to expire and their wills to be published.
@@ -79,6 +87,12 @@ impl Daemon {
     /// Each protocol's name with an address that it listens on.
     pub fn addresses(&self) -> &[(&'static str, SocketAddr)] {
         &self.addresses
+    }
+
+    /// Takes the users, vhosts and limits of `config`. If it fails, nothing has changed.
+    pub async fn reload(&self, config: Config) -> Result<()> {
+        let (broker, passwords) = (self.broker.clone(), self.passwords.clone());
+        spawn_blocking(move || Access::read(&config, passwords)?.apply(&broker)).await?
     }
 
     /// Says goodbye to every client, syncs what is left and unlocks the data folder.

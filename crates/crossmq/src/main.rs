@@ -43,7 +43,7 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let config = Config::load(arguments.config.as_deref())?;
     let report = match arguments.command {
-        None => return crossmq::run(config).map(|()| ExitCode::SUCCESS),
+        None => return crossmq::run(config, arguments.config.as_deref()).map(|()| ExitCode::SUCCESS),
         Some(Command::Check) => crossmq_store::check(config.data_dir)?,
         Some(Command::Salvage { new_folder }) => crossmq_store::salvage(config.data_dir, new_folder)?,
         Some(Command::Backup { new_folder }) => crossmq_store::backup(config.data_dir, new_folder)?,

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::path::Path;
 use std::thread;
 
 use anyhow::{Context, Result};
@@ -13,25 +14,38 @@ use tracing::{info, warn};
 use crate::config::{Log, LogFormat};
 use crate::{Config, Daemon};
 
-/// Runs a daemon as the whole process, until SIGTERM or Ctrl-C.
-pub fn run(config: Config) -> Result<()> {
+/// Runs a daemon as the whole process, until SIGTERM or Ctrl-C. SIGHUP has it read `file` again.
+pub fn run(config: Config, file: Option<&Path>) -> Result<()> {
     start_log(&config.log);
     raise_file_limit();
     let runtime = runtime(config.resources.threads).context("cannot start the worker threads")?;
     runtime.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut hangup = signal(SignalKind::hangup())?;
         let daemon = Daemon::start(config).await?;
         info!("CrossMQ {} is ready", env!("CARGO_PKG_VERSION"));
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                _ = hangup.recv() => reload(&daemon, file).await,
+            }
         }
         info!("stopping");
         daemon.stop().await?;
         info!("stopped");
         Ok(())
     })
+}
+
+async fn reload(daemon: &Daemon, file: Option<&Path>) {
+    match async { daemon.reload(Config::load(file)?).await }.await {
+        Ok(()) => info!("reloaded the configuration; addresses and other settings change only at a restart"),
+        Err(error) => {
+            warn!("cannot reload the configuration, so nothing has changed: {:?}", format!("{error:#}"))
+        }
+    }
 }
 
 fn start_log(log: &Log) {

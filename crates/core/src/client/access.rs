@@ -71,16 +71,16 @@ impl Client {
         self.adopt_rights()
     }
 
-    /// The name under which to open a shared subscription to `key`. Members share a queue only if they may read
+    /// What to append to the name of a shared subscription to `key`. Members share a queue only if they may read
     /// the same part of what `key` matches, so none can read or use up a message that is not for it.
-    pub fn group_name(&self, name: &str, exchange: &str, key: &[u8]) -> String {
-        match self.actor().and_then(|actor| actor.guard(&self.vhost.topology(), &self.vhost, exchange, key)) {
-            Some(guard) => format!("{name}\0{}", guard.source()),
-            None => name.to_owned(),
-        }
+    pub fn group_suffix(&self, exchange: &str, key: &[u8]) -> Box<str> {
+        let guard =
+            self.actor().and_then(|actor| actor.guard(&self.vhost.topology(), &self.vhost, exchange, key));
+        // No filter has a second `#`.
+        guard.map(|guard| format!("##{}", guard.source()).into()).unwrap_or_default()
     }
 
-    fn rights(&self) -> Option<Rights<'_>> {
+    pub(super) fn rights(&self) -> Option<Rights<'_>> {
         Some(Rights {
             user: self.user.as_ref()?,
             vhost: &self.vhost.name,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Client;
 use crate::exchange::{Pattern, check_levels};
 use crate::vhost::{Explanation, Tap, without_blind_copies};
-use crate::{Draft, Error, Message, Policy, PolicyKind, TOPIC_REPLY_PREFIX, TableBuf};
+use crate::{Draft, Error, Message, Policy, PolicyKind, Right, TOPIC_REPLY_PREFIX, TableBuf};
 
 impl Client {
     /// Tells whether it replaced one. The caller checks the user's tags.
@@ -84,11 +84,16 @@ impl Client {
     }
 
     fn check_watch(&mut self, exchange: &str) -> Result<(), Error> {
+        self.authorize(Right::Read, "exchange", exchange)?;
         self.vhost.topology().existing_exchange(exchange, &self.vhost).map(drop)
     }
 
     /// What goes through the default exchange is for those alone who could take it from its queue.
     fn may_watch(&mut self, exchange: &str, key: &[u8]) -> bool {
-        !exchange.is_empty() || !matches!(self.queue(&String::from_utf8_lossy(key)), Err(Error::Locked(_)))
+        let name = String::from_utf8_lossy(key);
+        self.rights().is_none_or(|rights| rights.keys(Right::Read, exchange).contains(key))
+            && (!exchange.is_empty()
+                || (self.authorize(Right::Read, "queue", &name).is_ok()
+                    && !matches!(self.queue(&name), Err(Error::Locked(_)))))
     }
 }
