@@ -36,7 +36,6 @@ declare namespace Api {
     mem_limit?: number;
     disk_free?: number;
     disk_free_limit?: number;
-    processors?: number;
   }
   interface Connection extends Named {
     user: string;
@@ -44,8 +43,7 @@ declare namespace Api {
     protocol_id: Protocol;
     client_id?: string;
     state?: string;
-    ssl?: boolean;
-    channels?: number;
+    message_stats: Stats;
     connected_at?: number;
     timeout?: number;
     client_properties?: Table;
@@ -63,6 +61,7 @@ declare namespace Api {
   }
   interface Consumer {
     consumer_tag: string;
+    protocol_id: Protocol;
     queue: Named;
     ack_required: boolean;
     exclusive: boolean;
@@ -85,7 +84,8 @@ declare namespace Api {
   interface Queue extends Declared, Depth {
     kind: string;
     consumers?: number;
-    message_bytes?: number;
+    message_bytes_ready: number;
+    operator_policy?: string | null;
     effective_policy_definition?: Table;
     consumer_details?: Consumer[];
   }
@@ -134,7 +134,6 @@ declare namespace Api {
     name: string;
     tags: string[];
     password_hash?: string;
-    hashing_algorithm?: string;
   }
   interface Permission {
     user: string;

@@ -1,17 +1,16 @@
 // Connections of every protocol.
 
-import { get, path } from "../api.js";
+import { path } from "../api.js";
 import { deleteButton } from "../parts/deletion.js";
 import { connectionLink, link, protocolBadge, userLink, vhostColumn, vhostLink } from "../parts/names.js";
-import { count, duration, moment, yesNo } from "../ui/format.js";
+import { count, duration, moment } from "../ui/format.js";
 import { badge, pairs, panel } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
 import { liveTable } from "../ui/table.js";
 import { CHANNEL_COLUMNS } from "./channels.js";
 
 /** @param {Api.Connection} connection */
-const clientName = ({ client_id, client_properties }) =>
-  client_id || String(client_properties?.connection_name ?? "");
+const clientName = ({ client_id }) => client_id ?? "";
 
 /** @param {Api.Connection} connection */
 const protocol = ({ protocol_id, protocol }) => protocolBadge(protocol_id, protocol);
@@ -31,8 +30,8 @@ export const main = (view) =>
         sort: "name",
         cell: (/** @type {Api.Connection} */ row) => connectionLink(row.name),
       },
-      { title: "Client", cell: clientName },
-      { title: "Protocol", sort: "protocol", cell: protocol },
+      { title: "Client", sort: "client_id", cell: clientName },
+      { title: "Protocol", sort: "protocol_id", cell: protocol },
       ...vhostColumn(view),
       { title: "User", sort: "user", minor: true, cell: (row) => row.user },
       { title: "State", minor: true, cell: state },
@@ -64,6 +63,11 @@ export function detail(view) {
         leaveTo: "connections",
         text: "Messages that it has not acknowledged go back to their queues. The client may connect again.",
       }),
+    figures: ({ message_stats: stats }) => ({
+      Published: count(stats.publish),
+      Delivered: count(stats.deliver_get),
+      Acknowledged: count(stats.ack),
+    }),
     facts: (connection) => ({
       Connection: name,
       User: userLink(connection.user),
@@ -72,9 +76,8 @@ export function detail(view) {
         connection.protocol_id === "mqtt" &&
         link(clientName(connection), "sessions", connection.vhost, clientName(connection)),
       Connected: moment(connection.connected_at),
-      TLS: yesNo(connection.ssl),
-      Heartbeat:
-        connection.timeout !== undefined && (connection.timeout ? `${count(connection.timeout)} s` : "Off"),
+
+      Heartbeat: connection.timeout ? `${count(connection.timeout)} s` : "Off",
       "Client properties": pairs(connection.client_properties),
     }),
     panels: (_, { protocol_id }) =>
@@ -82,7 +85,7 @@ export function detail(view) {
       panel(
         "Channels",
         liveTable(view.signal, {
-          source: () => get(`${resource}/channels`),
+          source: `${resource}/channels`,
           columns: CHANNEL_COLUMNS,
           none: "No channel is open.",
         }),

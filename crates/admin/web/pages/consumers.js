@@ -1,7 +1,7 @@
 // Consumers: the list, one consumer, and the panel that queues and channels show.
 
 import { get, path, within } from "../api.js";
-import { connectionLink, link, queueLink, vhostLink } from "../parts/names.js";
+import { connectionLink, link, protocolBadge, queueLink, vhostLink } from "../parts/names.js";
 import { count, yesNo } from "../ui/format.js";
 import { badge, empty, pairs, panel } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
@@ -29,6 +29,7 @@ const COLUMNS = [
   },
   { title: "Queue", cell: ({ queue }) => queueLink(queue.vhost, queue.name) },
   { title: "Connection", minor: true, cell: (row) => connectionLink(row.channel_details.connection_name) },
+  { title: "Protocol", minor: true, cell: (row) => protocolBadge(row.protocol_id) },
   { title: "State", minor: true, cell: activity },
   { title: "Acks", minor: true, cell: (row) => yesNo(row.ack_required) },
   { title: "Prefetch", numeric: true, minor: true, cell: prefetch },
@@ -76,7 +77,7 @@ export function detail(view) {
       return found;
     },
     title: () => tag || "(no tag)",
-    lead: activity,
+    lead: (consumer) => [protocolBadge(consumer.protocol_id), activity(consumer)],
     facts: (consumer) => ({
       Queue: queueLink(vhost, queue),
       "Virtual host": vhostLink(vhost),

@@ -4,7 +4,7 @@ import { download, post, within } from "../api.js";
 import { ask } from "../ui/dialog.js";
 import { h, patch } from "../ui/dom.js";
 import { form, submitButton } from "../ui/form.js";
-import { columns, heading, notice, pairs, panel } from "../ui/layout.js";
+import { columns, heading, notice, panel } from "../ui/layout.js";
 
 /** @param {Blob} blob @param {string} name */
 function save(blob, name) {
@@ -33,8 +33,13 @@ export function main({ vhost }) {
         destructive: true,
         async run() {
           patch(outcome);
-          const report = await post(resource, file);
-          patch(outcome, notice([`Imported ${file.name}.`, report && pairs(report)], "good"));
+          /** @type {string[]} */
+          const skipped = (await post(resource, file))?.skipped ?? [];
+          patch(
+            outcome,
+            notice(`Imported ${file.name}.`, "good"),
+            skipped.map((what) => notice(`Left out: ${what}`, "warning")),
+          );
         },
       }),
   );

@@ -8,13 +8,15 @@ import { count } from "../ui/format.js";
 import { code, heading, panel } from "../ui/layout.js";
 import { liveTable } from "../ui/table.js";
 
+const LIMITS = ["max-connections", "max-queues", "max-publish-rate"];
+
 const KINDS = /** @type {const} */ ([
-  { key: "vhost", label: "Virtual host", link: vhostLink, limits: ["max-connections", "max-queues"] },
-  { key: "user", label: "User", link: userLink, limits: ["max-connections", "max-channels"] },
+  { key: "vhost", label: "Virtual host", link: vhostLink },
+  { key: "user", label: "User", link: userLink },
 ]);
 
 /** @param {View} view @param {(typeof KINDS)[number]} kind */
-function limitPanel(view, { key, label, link, limits }) {
+function limitPanel(view, { key, label, link }) {
   /** @param {Record<string, any>} limit */
   const resource = ({ owner, name }) => path`${key}-limits/${owner}/${name}`;
   const rows = liveTable(view.signal, {
@@ -28,7 +30,7 @@ function limitPanel(view, { key, label, link, limits }) {
     columns: [
       { title: label, cell: (row) => link(row.owner) },
       { title: "Limit", cell: (row) => code(row.name) },
-      { title: "Value", numeric: true, cell: (row) => (row.value < 0 ? "No limit" : count(row.value)) },
+      { title: "Value", numeric: true, cell: (row) => count(row.value) },
       {
         title: "",
         cell: (row) =>
@@ -53,7 +55,7 @@ function limitPanel(view, { key, label, link, limits }) {
         title: `Limit a ${label.toLowerCase()}`,
         fields: [
           { name: "owner", label, required: true, suggest: (text) => namesIn(`${key}s`, text) },
-          { name: "name", label: "Limit", options: [...limits], half: true },
+          { name: "name", label: "Limit", options: LIMITS, half: true },
           { name: "value", label: "Value", type: "number", required: true, half: true },
         ],
         verb: "Save",
@@ -67,6 +69,6 @@ function limitPanel(view, { key, label, link, limits }) {
 
 /** @type {Page} */
 export const main = (view) => [
-  heading("Limits", "Caps on connections, channels and queues. What is already open stays open."),
+  heading("Limits", "Caps on connections, queues and messages a second. What is already open stays open."),
   KINDS.map((kind) => limitPanel(view, kind)),
 ];

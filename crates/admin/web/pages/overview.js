@@ -94,15 +94,16 @@ function draw({ overview, node }) {
     }),
     columns(panel("Published", rates("published")), panel("Delivered", rates("delivered"))),
     columns(
-      panel("Since the start", protocolTable(overview)),
-      panel(
-        "Messages astray",
-        facts(
-          Object.fromEntries(
-            Object.entries(ASTRAY).map(([id, label]) => [label, count(overview.counters[id])]),
+      panel("Totals", protocolTable(overview)),
+      may("monitoring") &&
+        panel(
+          "Messages astray",
+          facts(
+            Object.fromEntries(
+              Object.entries(ASTRAY).map(([id, label]) => [label, count(overview.counters[id])]),
+            ),
           ),
         ),
-      ),
     ),
     columns(
       node && panel("Node", nodeFacts(node)),

@@ -1,6 +1,6 @@
 // Policies: arguments for every queue or exchange whose name matches a pattern.
 
-import { create, get, path, put, within } from "../api.js";
+import { create, path, put, within } from "../api.js";
 import { deleteButton } from "../parts/deletion.js";
 import { link, vhostColumn, vhostField, vhostLink } from "../parts/names.js";
 import { actionButton } from "../ui/dialog.js";
@@ -75,7 +75,7 @@ export const main = (view) =>
       },
       "primary",
     ),
-    source: () => get(within("policies", view.vhost)),
+    source: within("policies", view.vhost),
     columns: [
       {
         title: "Name",

@@ -197,12 +197,15 @@ export function detail(view) {
     figures: (queue) => ({
       ...depthFigures(queue),
       Consumers: count(queue.consumers),
-      Size: bytes(queue.message_bytes),
+      "Ready bytes": bytes(queue.message_bytes_ready),
     }),
     facts: (queue) => ({
       "Virtual host": vhostLink(vhost),
       Arguments: pairs(queue.arguments),
-      Policy: queue.policy && [policyLink(queue), pairs(queue.effective_policy_definition)],
+      Policy: policyLink(queue),
+      "Operator policy": queue.operator_policy ?? false,
+      "From policies":
+        Boolean(queue.policy ?? queue.operator_policy) && pairs(queue.effective_policy_definition),
     }),
     panels: (feed, queue) => [
       feed.region(charts()),

@@ -38,7 +38,7 @@ export const main = (view) =>
         cell: (/** @type {Api.Session} */ row) => link(row.client_id, "sessions", row.vhost, row.client_id),
       },
       ...vhostColumn(view),
-      { title: "State", sort: "online", cell: presence },
+      { title: "State", cell: presence },
       { title: "User", minor: true, cell: (row) => row.user },
       { title: "Ends", minor: true, cell: expiry },
       { title: "Subscriptions", numeric: true, minor: true, cell: (row) => count(row.subscriptions.length) },

@@ -60,15 +60,13 @@ const addButton = () =>
   );
 
 /** @param {Api.User} user */
-const editButton = ({ name, tags, password_hash, hashing_algorithm }) =>
+const editButton = ({ name, tags }) =>
   actionButton("Edit", {
     title: `Edit user ${name}`,
     fields: [{ ...PASSWORD, hint: "Leave it empty to keep the present one." }, ...tagFields(tags)],
     verb: "Save",
     async run({ password, ...values }) {
-      // A PUT with neither a password nor a hash would clear the password.
-      const secret = password ? { password } : { password_hash, hashing_algorithm };
-      await put(path`users/${name}`, { ...secret, tags: chosenTags(values, tags) });
+      await put(path`users/${name}`, { password: password || undefined, tags: chosenTags(values, tags) });
       if (password && name === session.user.name) rememberLogin(name, password);
     },
     done: "Saved the user.",

@@ -1,6 +1,6 @@
 // The bindings of an exchange or a queue: listing, adding and removing them.
 
-import { get, path, post } from "../api.js";
+import { path, post } from "../api.js";
 import { actionButton } from "../ui/dialog.js";
 import { badge, code, muted, pairs, panel } from "../ui/layout.js";
 import { liveTable } from "../ui/table.js";
@@ -78,7 +78,7 @@ const bindButton = (vhost, fields, ends) =>
 /** @param {View} view @param {string} resource @param {string} known The column that would name this page's object. @param {string} none */
 const bindingTable = (view, resource, known, none) =>
   liveTable(view.signal, {
-    source: () => get(resource),
+    source: resource,
     columns: [...BINDING_COLUMNS.filter(({ title }) => title !== known), { title: "", cell: unbindButton }],
     none,
   });
