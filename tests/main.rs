@@ -10,4 +10,6 @@ mod amqp;
 mod amqp_queues;
 mod daemon;
 mod durability;
+mod login;
+mod permissions;
 mod stomp;

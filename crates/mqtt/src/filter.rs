@@ -18,6 +18,8 @@ pub(crate) struct Request {
     pub(crate) id: u32,
     /// For a headers exchange.
     pub(crate) arguments: TableBuf,
+    /// Keeps members with different permissions in different groups.
+    pub(crate) group_suffix: Box<str>,
 }
 
 pub(crate) enum Source {
@@ -92,7 +94,7 @@ impl Request {
             // No filter goes on after a `#`.
             name = name + "#" + &text::to_base64(self.arguments.as_table().as_encoded());
         }
-        (!matches!(Address::of(filter.as_bytes()), Address::Queue(_))).then_some(name)
+        (!matches!(Address::of(filter.as_bytes()), Address::Queue(_))).then(|| name + &self.group_suffix)
     }
 }
 

@@ -73,6 +73,7 @@ impl Saved {
                     keep_retain: table.get("keep-retain")?.as_bool()?,
                     id: number("id")?,
                     arguments: Table::from_encoded(bytes("arguments")?).to_buf(),
+                    group_suffix: table.get("group-suffix")?.as_str()?.into(),
                 };
                 self.filters.push((number("label")?, request));
             }
@@ -133,6 +134,7 @@ impl Notes<'_> {
             ("qos", Value::U8(request.qos as u8)),
             ("keep-retain", Value::Bool(request.keep_retain)),
             ("id", Value::U32(request.id)),
+            ("group-suffix", Value::text(&request.group_suffix)),
             ("arguments", Value::Bytes(request.arguments.as_table().as_encoded())),
         ];
         self.set(&[&[FILTER], request.filter.as_bytes()].concat(), Some(&fields));

@@ -121,10 +121,12 @@ impl Shared {
         session: &SessionId,
         now: Timestamp,
     ) -> Result<(), Error> {
-        let user = queue.keeper().and_then(|name| self.broker.user(name));
+        let user =
+            queue.keeper().and_then(|name| self.broker.user(name).or_else(|| self.broker.bearer(name)));
         let user = user.ok_or_else(|| Error::AccessRefused("its user no longer exists".into()))?;
-        let mut client =
-            self.broker.connect(user, &session.vhost, session.client_info(), Waker::noop().clone())?;
+        // It is no connection, so no limit on those applies.
+        let info = ClientInfo { protocol: Protocol::Internal, ..session.client_info() };
+        let mut client = self.broker.connect(user, &session.vhost, info, Waker::noop().clone())?;
         client.begin_turn(now);
         will.publish(&mut client, session);
         Notes(&mut client, queue).set_will(None);

@@ -8,9 +8,9 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 use super::login::GuestOnly;
+use super::seat::Connections;
 use super::{Account, Authenticator, GUEST, Origin, Quota, User};
-use crate::Error;
-use crate::node::Node;
+use crate::Timestamp;
 
 /// What the configuration says. It is never stored, and nothing else can change it.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,9 @@ pub(crate) struct Directory {
     pub(super) changing: Mutex<()>,
     /// No other lock is taken under it.
     pub(super) state: RwLock<State>,
-    connections: Mutex<HashMap<Arc<str>, usize>>,
+    pub(super) connections: Mutex<Connections>,
+    /// The latest token of each name that has logged in with one.
+    pub(super) bearers: Mutex<HashMap<Arc<str>, Arc<User>>>,
 }
 
 pub(super) struct State {
@@ -55,8 +57,12 @@ impl Default for Directory {
             users: Users::new(),
             authenticator: Arc::new(GuestOnly),
         };
-        let directory =
-            Self { changing: Mutex::default(), state: state.into(), connections: Mutex::default() };
+        let directory = Self {
+            changing: Mutex::default(),
+            state: state.into(),
+            connections: Mutex::default(),
+            bearers: Mutex::default(),
+        };
         directory.restore(Account::guest()).expect("guest is a valid account");
         directory
     }
@@ -90,6 +96,16 @@ impl Directory {
 
     pub(super) fn has_declared_users(&self) -> bool {
         self.state.read().has_declared_users
+    }
+
+    pub(super) fn remember_bearer(&self, user: &Arc<User>, now: Timestamp) {
+        let mut bearers = self.bearers.lock();
+        if bearers.len() == bearers.capacity() {
+            bearers.retain(|_, bearer| bearer.expires_at() > now);
+            let live = bearers.len();
+            bearers.reserve(live);
+        }
+        bearers.insert(user.name.clone(), user.clone());
     }
 
     /// An empty record says that the built-in `guest` was deleted.
@@ -144,31 +160,6 @@ impl State {
             old.replaced.store(true, Ordering::Release);
             concerned.changed.insert(old.name.clone());
             concerned.removed.insert(old.name.clone());
-        }
-    }
-}
-
-/// One of a user's connections, for as long as it lives.
-pub(crate) struct Seat(Arc<Node>, Arc<str>);
-
-impl Seat {
-    pub(crate) fn take(node: &Arc<Node>, user: &User) -> Result<Self, Error> {
-        let mut connections = node.directory.connections.lock();
-        if let Some(limit) = user.account.limits.max_connections {
-            let count = connections.get(&user.name).copied().unwrap_or_default();
-            Error::check_room("connections of this user", count, limit as usize)?;
-        }
-        *connections.entry(user.name.clone()).or_default() += 1;
-        Ok(Self(node.clone(), user.name.clone()))
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let mut connections = self.0.directory.connections.lock();
-        match connections.get_mut(&self.1) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => drop(connections.remove(&self.1)),
         }
     }
 }

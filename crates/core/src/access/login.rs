@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use super::{Account, Directory, GUEST, PasswordHash, User};
 use crate::node::Node;
 use crate::session::Peer;
-use crate::{Error, Protocol};
+use crate::{Error, Protocol, Timestamp};
 
 pub enum Credentials {
     Anonymous,
@@ -113,6 +113,10 @@ async fn identify(directory: &Directory, request: &LoginRequest) -> Result<Arc<U
                 // It would own that user's sessions.
                 Ok(user) if user.is_token() && directory.user(&user.name).is_some() => {
                     Err(format!("the token's subject {:?} is the name of a local user", user.name))
+                }
+                Ok(user) if user.is_token() => {
+                    directory.remember_bearer(&user, Timestamp::now());
+                    Ok(user)
                 }
                 Ok(user) => Ok(user),
                 Err(reason) => Err(match known {

@@ -42,6 +42,11 @@ impl Broker {
         Some(self.user(name)?.account.within(self.all_vhosts().iter().map(|vhost| &*vhost.name)))
     }
 
+    /// The user of the last token that logged in under this name, to act for it once it has gone. It may have expired.
+    pub fn bearer(&self, name: &str) -> Option<Arc<User>> {
+        self.directory().bearers.lock().get(name).cloned()
+    }
+
     /// The slow hash for a new password, computed on another thread.
     pub async fn hash_password(&self, password: &[u8]) -> Result<PasswordHash, Error> {
         self.directory().authenticator().hash(password).await.map_err(Error::Precondition)

@@ -9,16 +9,18 @@ mod guard;
 mod login;
 mod manage;
 mod pattern;
+mod seat;
 mod user;
 
 pub use self::account::{
     Account, EVERY_VHOST, GUEST, HashAlgorithm, PasswordHash, Permissions, Quota, Right, TopicPermissions,
 };
 pub use self::directory::Declared;
-pub(crate) use self::directory::{Directory, Seat};
+pub(crate) use self::directory::Directory;
 pub(crate) use self::guard::{Author, refit};
 pub use self::login::{Authenticator, Credentials, Login, LoginRequest};
 pub use self::manage::Synced;
 pub(crate) use self::pattern::Names;
+pub(crate) use self::seat::{Seat, Tally};
 pub(crate) use self::user::Rights;
 pub use self::user::{Grant, Origin, User};

@@ -48,7 +48,7 @@ impl Actor {
     /// Whether there is room for one more of its queues.
     pub(super) fn check_room(&self, topology: &Topology, vhost: &Vhost) -> Result<(), Error> {
         let (own, shared) = (self.user.account().limits, vhost.node.directory.vhost_limits(&vhost.name));
-        let made = topology.queues_made.get(&self.user.name).copied().unwrap_or_default();
+        let made = topology.queues_made.get(&self.user.name);
         [("queues of this user", made, own), ("queues in this vhost", topology.queues.len(), shared)]
             .into_iter()
             .filter_map(|(what, count, limits)| Some((what, count, limits.max_queues? as usize)))

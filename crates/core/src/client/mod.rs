@@ -86,7 +86,7 @@ pub struct Client {
     vhost: Arc<Vhost>,
     /// `None` for the broker itself.
     user: Option<Arc<User>>,
-    /// Its place among its user's connections.
+    /// Its place within the limits on connections.
     _seat: Option<Seat>,
     /// When all that it has published would have been due, at its rate limit.
     paced_until_nanos: u64,
@@ -122,17 +122,11 @@ impl Client {
     ) -> Result<Self, Error> {
         // A call of the management API is no connection.
         let counted = user.as_ref().filter(|_| info.protocol != Protocol::Internal);
-        let seat = counted.map(|user| Seat::take(&vhost.node, user)).transpose()?;
+        let seat = counted.map(|user| Seat::take(&vhost, user)).transpose()?;
         let login = user.as_ref().map(|user| user.name.clone());
         let mailbox = Arc::new(Mailbox::new(vhost.node.new_id(), login, info, waker));
         if user.is_some() {
-            let limit =
-                vhost.node.directory.vhost_limits(&vhost.name).max_connections.filter(|_| seat.is_some());
-            let mut clients = vhost.clients.lock();
-            limit.iter().try_for_each(|limit| {
-                Error::check_room("connections to this vhost", clients.len(), *limit as usize)
-            })?;
-            clients.insert(mailbox.id, mailbox.clone());
+            vhost.clients.lock().insert(mailbox.id, mailbox.clone());
         }
         // A change just before it was listed would not have woken it.
         if user.as_ref().is_some_and(|user| user.is_replaced()) {

@@ -10,6 +10,7 @@ use super::parameters::Parameters;
 use super::tap::Probe;
 use super::{Vhost, Work};
 use crate::Error;
+use crate::access::Tally;
 use crate::definition::{Binding, Definition, Destination, Key};
 use crate::exchange::{Exchange, Target};
 use crate::queue::Queue;
@@ -22,7 +23,7 @@ pub(crate) struct Topology {
     pub(crate) parameters: Parameters,
     pub(super) taps: Vec<Arc<Probe>>,
     /// How many of the queues each user made.
-    pub(crate) queues_made: HashMap<Arc<str>, usize>,
+    pub(crate) queues_made: Tally,
     exchange_slots: HashMap<Arc<str>, u32>,
     queue_slots: HashMap<Arc<str>, u32>,
     /// Once this is synced, every durable definition that a client can see is on disk.
@@ -146,7 +147,7 @@ impl Topology {
             Definition::Queue { id, name, kind, options, maker } => {
                 let queue = Queue::new(id, name.clone(), kind, options, owner, work)?;
                 self.parameters.govern_new_queue(&queue, work);
-                maker.iter().for_each(|maker| *self.queues_made.entry(maker.clone()).or_default() += 1);
+                maker.iter().for_each(|maker| self.queues_made.add(maker));
                 let slot = self.queues.insert(BoundQueue { queue, bindings: HashSet::default(), maker });
                 self.queue_slots.insert(name, slot as u32);
             }
@@ -241,10 +242,7 @@ impl Topology {
         if let Some(slot) = self.queue_slots.remove(&queue.name)
             && let Some(maker) = self.queues.remove(slot as usize).maker
         {
-            match self.queues_made.get_mut(&maker) {
-                Some(count) if *count > 1 => *count -= 1,
-                _ => drop(self.queues_made.remove(&maker)),
-            }
+            self.queues_made.remove(&maker);
         }
         queue.delete(work);
     }

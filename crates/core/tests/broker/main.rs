@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod acceptance;
+mod access;
 mod consumers;
 mod exchanges;
 mod fixture;

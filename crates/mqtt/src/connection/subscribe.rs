@@ -53,6 +53,7 @@ impl Online {
             keep_retain: options.retain_as_published,
             id,
             arguments,
+            group_suffix: self.group_suffix(&source),
         };
         let subscriptions = self.subscriptions.get_or_insert_default();
         let (label, limit) = (subscriptions.label_for(filter), self.client.settings().limits.subscriptions);
@@ -88,6 +89,29 @@ impl Online {
 
     fn source(&self, filter: &str, arguments: &TableBuf) -> Result<Source, Failure> {
         Source::of(filter, arguments, &self.client.settings().topic_exchange)
+    }
+
+    fn group_suffix(&self, source: &Source) -> Box<str> {
+        match source {
+            Source::Binding(binding) => self.client.group_suffix(&binding.exchange, &binding.key),
+            Source::Queue(_) => Box::default(),
+        }
+    }
+
+    /// Moves a member whose permissions have changed to the group that fits them.
+    fn regroup(&mut self, old: &Request) -> Result<Request, Failure> {
+        let source = self.source(&old.filter, &old.arguments)?;
+        let request = Request { group_suffix: self.group_suffix(&source), ..old.clone() };
+        if let (Source::Binding(binding), Some(left), Some(group)) = (source, old.group(), request.group())
+            && left != group
+        {
+            self.join(&group, &binding)?;
+            self.shared.groups.leave(&mut self.client, &left)?;
+            let label = self.subscriptions.get_or_insert_default().label_for(&request.filter);
+            self.note(|notes| notes.set_filter(label, &request));
+            self.subscriptions.get_or_insert_default().insert(label, request.clone());
+        }
+        Ok(request)
     }
 
     fn bind_inbox(
@@ -135,7 +159,7 @@ impl Online {
     pub(super) fn start_consumers(&mut self) {
         let requests: Vec<_> = self.subscriptions.iter().flat_map(|all| all.requests().cloned()).collect();
         for request in requests {
-            if let Err(failure) = self.start_consumer(&request) {
+            if let Err(failure) = self.regroup(&request).and_then(|request| self.start_consumer(&request)) {
                 let (client_id, filter) = (&self.lease.session().client_id, &request.filter);
                 tracing::warn!(?client_id, ?filter, cause = ?failure.detail, "an MQTT subscription rests until the next connection");
             }
