@@ -50,40 +50,52 @@ pub(crate) fn matches(pattern: &[u8], key: &[u8]) -> bool {
     words.next().is_none()
 }
 
-/// Each pair differs in its lowest bit only.
+/// Leaves `*` of just the four bytes that swap. Each pair differs in its lowest bit only.
+const SWAP_MASK: u8 = 0b1111_1010;
+
 #[inline(always)]
 fn swap(byte: u8) -> u8 {
-    byte ^ u8::from(byte & 0b1111_1010 == b'*')
+    byte ^ u8::from(byte & SWAP_MASK == b'*')
 }
 
 /// Tells whether the text was all printable ASCII, without `#` and without `wildcard`.
+///
+/// It works on eight bytes at a time. The last word overlaps the one before.
 #[inline(always)]
 fn push_swapped(out: &mut Vec<u8>, text: &[u8], wildcard: u8) -> bool {
-    match text.len() {
-        16.. => push_blocks::<16>(out, text, wildcard),
-        8.. => push_blocks::<8>(out, text, wildcard),
-        _ => push_blocks::<1>(out, text, wildcard),
+    let end = out.len() + text.len();
+    let mut unusual = 0;
+    let mut push = |out: &mut Vec<u8>, word: u64| {
+        let is = |byte| zero_bytes(word ^ each(byte));
+        unusual |= word | zero_bytes(word & each(0xE0)) | is(0x7F) | is(b'#') | is(wildcard);
+        let swapped = word ^ (zero_bytes((word & each(SWAP_MASK)) ^ each(b'*')) >> 7);
+        out.extend_from_slice(&swapped.to_le_bytes());
+    };
+    let (words, rest) = text.as_chunks();
+    words.iter().for_each(|word| push(out, u64::from_le_bytes(*word)));
+    match text.last_chunk() {
+        _ if rest.is_empty() => {}
+        Some(last) => {
+            out.truncate(end - 8);
+            push(out, u64::from_le_bytes(*last));
+        }
+        None => {
+            push(out, rest.iter().rfold(each(b' '), |word, &byte| word << 8 | u64::from(byte)));
+            out.truncate(end);
+        }
     }
+    unusual & each(0x80) == 0
 }
 
-/// Blocks of a fixed size compile to a few vector instructions. The last one overlaps the one before.
 #[inline(always)]
-fn push_blocks<const N: usize>(out: &mut Vec<u8>, text: &[u8], wildcard: u8) -> bool {
-    let last_start = (out.len() + text.len()).saturating_sub(N);
-    let mut unusual = [0; N];
-    let mut push = |out: &mut Vec<u8>, block: &[u8; N]| {
-        for (seen, &byte) in unusual.iter_mut().zip(block) {
-            *seen |= u8::from(!matches!(byte, b' '..=b'~') | (byte == b'#') | (byte == wildcard));
-        }
-        out.extend_from_slice(&block.map(swap));
-    };
-    let (blocks, rest) = text.as_chunks();
-    blocks.iter().for_each(|block| push(out, block));
-    if let (false, Some(last)) = (rest.is_empty(), text.last_chunk()) {
-        out.truncate(last_start);
-        push(out, last);
-    }
-    unusual == [0; N]
+const fn each(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// Sets the top bit of exactly those bytes that are zero.
+#[inline(always)]
+fn zero_bytes(word: u64) -> u64 {
+    !(((word & each(0x7F)) + each(0x7F)) | word) & each(0x80)
 }
 
 fn push_escaped(out: &mut Vec<u8>, bytes: &[u8], reserved: &[char], map: impl Fn(u8) -> u8) {

@@ -92,7 +92,7 @@ pub(crate) struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(payload: &'a [u8]) -> Result<Self> {
         let parsed: Parsed<'_, _> = (be_u16, be_u16, be_u64, be_u16).parse(payload);
         match parsed {
@@ -231,11 +231,10 @@ pub(crate) fn write_header(
     values: impl FnOnce(&mut Vec<u8>),
 ) {
     frame::write(out, frame::HEADER, channel, |out| {
-        let mut head = [0; 14];
-        head[..2].copy_from_slice(&basic::CLASS_ID.to_be_bytes());
-        head[4..12].copy_from_slice(&(body_size as u64).to_be_bytes());
-        head[12..].copy_from_slice(&fields.0.to_be_bytes());
-        out.extend_from_slice(&head);
+        // The class, and a weight of zero.
+        out.extend_from_slice(&(u32::from(basic::CLASS_ID) << 16).to_be_bytes());
+        out.extend_from_slice(&(body_size as u64).to_be_bytes());
+        out.extend_from_slice(&fields.0.to_be_bytes());
         values(out);
     });
 }

@@ -27,7 +27,7 @@ impl<'a> Frame<'a> {
     /// Takes a frame off the front of `input` if it is whole.
     ///
     /// Some clients count only the payload against `frame_max`, so we do too, as RabbitMQ does.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(input: &mut &'a [u8], frame_max: u32) -> Result<Option<Self>> {
         let Some((&[kind, c0, c1, s0, s1, s2, s3], rest)) = input.split_first_chunk() else {
             return Ok(None);
@@ -71,7 +71,7 @@ fn too_large(size: u32, frame_max: u32) -> Exception {
 }
 
 /// Writes a frame whose payload is what `payload` adds.
-#[inline]
+#[inline(always)]
 pub(crate) fn write(out: &mut Vec<u8>, kind: u8, channel: u16, payload: impl FnOnce(&mut Vec<u8>)) {
     let [c0, c1] = channel.to_be_bytes();
     out.extend_from_slice(&[kind, c0, c1]);

@@ -167,8 +167,8 @@ impl Envelope<'_> {
     #[inline(always)]
     pub(crate) fn write(self, out: &mut Vec<u8>, channel: u16, exchange: &[u8], routing_key: &[u8]) {
         let write_tag = |out: &mut Vec<u8>, tag: u64, redelivered: bool| {
-            let [t0, t1, t2, t3, t4, t5, t6, t7] = tag.to_be_bytes();
-            out.extend_from_slice(&[t0, t1, t2, t3, t4, t5, t6, t7, redelivered.into()]);
+            out.extend_from_slice(&tag.to_be_bytes());
+            out.push(redelivered.into());
         };
         frame::write(out, frame::METHOD, channel, |out| {
             match self {

@@ -27,7 +27,7 @@ pub(crate) fn long_string(input: &[u8]) -> Parsed<'_, &[u8]> {
 }
 
 /// Text that is too long is cut at a character boundary.
-#[inline]
+#[inline(always)]
 pub(crate) fn write_short_string(out: &mut Vec<u8>, text: &[u8]) {
     let text = if text.len() > SHORT_STRING_MAX_BYTES { cut(text) } else { text };
     out.push(text.len() as u8);
@@ -41,7 +41,7 @@ fn cut(text: &[u8]) -> &[u8] {
 }
 
 /// Writes what `write` adds behind its length in four bytes.
-#[inline]
+#[inline(always)]
 pub(crate) fn write_sized(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     out.extend_from_slice(&[0; 4]);
     let start = out.len();

@@ -113,7 +113,7 @@ impl Client {
             let (wait_for, outcome, withheld) = match awaited {
                 Awaited::Barrier(scope) => (acceptance.position(scope), Outcome::Routed, false),
                 Awaited::Publish(index) => {
-                    let (copies, Fate { routed, stored, refused }) = &mut report.messages[index as usize];
+                    let (copies, Fate { routed, stored, refused, .. }) = &mut report.messages[index as usize];
                     let outcome = match (*routed, *refused) {
                         (true, false) => Outcome::Routed,
                         (true, true) => Outcome::Refused,

@@ -138,7 +138,11 @@ fn enqueue_retained(
     if !messages.is_empty() {
         let grant = Grant { retain: true, ..Grant::new(&binding.options) };
         let mut intake = queue.0.intake(true, work);
-        messages.into_iter().for_each(|message| _ = intake.push(message, grant));
+        for message in messages {
+            if let Some(marks) = intake.admit(&message, grant) {
+                intake.extend(marks, std::iter::once(message));
+            }
+        }
         intake.finish();
     }
     Ok(())

@@ -60,7 +60,7 @@ pub(super) struct Held {
 
 impl Client {
     /// Stop calling it when the output is full; the rest keeps until a later turn.
-    #[inline]
+    #[inline(always)]
     pub fn next_delivery(&mut self) -> Option<Delivery<'_>> {
         loop {
             if let Some(source) = self.sources.get_mut(self.current as usize) {
@@ -100,7 +100,7 @@ impl Client {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_out(&mut self, id: u32, mut entry: Entry) -> Option<Delivery<'_>> {
         let source = self.sources.get_mut(id as usize)?;
         let channel = self.channels.get_mut(source.channel as usize)?;

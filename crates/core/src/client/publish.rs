@@ -69,7 +69,7 @@ impl Publishing {
 impl Client {
     /// Refuses at once what can never be routed, such as a message for a missing exchange. With a `token`,
     /// an [`Event::Accepted`] later tells what became of the message.
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, draft: &Draft<'_>, token: Option<u64>) -> Result<(), Error> {
         let message = self.prepare(draft)?;
         self.stage(message, token);
@@ -100,7 +100,7 @@ impl Client {
         self.prepare(draft).map(drop)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn stage(&mut self, message: Message, token: Option<u64>) {
         self.pace();
         let Publishing { staged, last_batch_len, pause, .. } = &mut self.publishing;
@@ -116,18 +116,23 @@ impl Client {
         staged.push(message);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn prepare(&mut self, draft: &Draft<'_>) -> Result<Message, Error> {
         if draft.exchange.is_empty()
             && let Some(routing_key) = draft.routing_key.strip_prefix(TOPIC_REPLY_PREFIX)
         {
-            let exchange = self.settings().topic_exchange.clone();
-            return self.prepare_on_exchange(&Draft { exchange: exchange.as_bytes(), routing_key, ..*draft });
+            return self.prepare_topic_reply(Draft { routing_key, ..*draft });
         }
         self.prepare_on_exchange(draft)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn prepare_topic_reply(&mut self, draft: Draft<'_>) -> Result<Message, Error> {
+        let exchange = self.settings().topic_exchange.clone();
+        self.prepare_on_exchange(&Draft { exchange: exchange.as_bytes(), ..draft })
+    }
+
+    #[inline(always)]
     fn prepare_on_exchange(&mut self, draft: &Draft<'_>) -> Result<Message, Error> {
         let limits = &self.settings().limits;
         Error::check_size("message size", draft.body.len(), limits.message_bytes)?;

@@ -57,7 +57,7 @@ impl Delayed {
         let entry = Entry { message, sequence: state.next_sequence, marks: Marks::default() };
         state.next_sequence += 1;
         if self.stores(&entry.message) {
-            work.changes.store(self.list(), &entry);
+            work.changes.store(self.list(), [entry.clone()]);
         }
         self.insert(&mut state, entry, work);
     }

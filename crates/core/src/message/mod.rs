@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub(crate) use properties::Notable;
 pub use properties::{Properties, PropertiesBuf, Property};
+pub(crate) use shared::Copies;
 use shared::Shared;
 pub(crate) use value::take;
 pub use value::{Array, ArrayBuf, Table, TableBuf, Value};
@@ -156,6 +157,17 @@ impl Message {
     }
 
     #[inline]
+    pub(crate) fn body_len(&self) -> usize {
+        self.0.bytes().len() - self.0.head().body_start as usize
+    }
+
+    /// Equal for messages with the same QoS, persistence and retain flag.
+    #[inline]
+    pub(crate) fn class(&self) -> u8 {
+        self.0.head().flags << 2 | self.qos() as u8
+    }
+
+    #[inline]
     pub fn qos(&self) -> Qos {
         self.0.head().qos
     }
@@ -210,12 +222,6 @@ impl Message {
         address(self) == address(other)
     }
 
-    /// `count` clones for the price of one.
-    #[inline]
-    pub(crate) fn split(self, count: u32) -> Copies {
-        Copies(self.0.split(count))
-    }
-
     /// Appends the form in which it is stored.
     pub fn encode(&self, out: &mut Vec<u8>) {
         let head = self.0.head();
@@ -260,17 +266,5 @@ impl PartialEq for Message {
 impl fmt::Debug for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.draft().fmt(f)
-    }
-}
-
-/// What [`Message::split`] gives.
-pub(crate) struct Copies(shared::Shares<Head>);
-
-impl Iterator for Copies {
-    type Item = Message;
-
-    #[inline]
-    fn next(&mut self) -> Option<Message> {
-        self.0.next().map(Message)
     }
 }

@@ -8,6 +8,8 @@ use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering, fence};
 
+use super::Message;
+
 struct Inner<H> {
     references: AtomicUsize,
     len: usize,
@@ -71,16 +73,6 @@ impl<H: Copy> Shared<H> {
             std::process::abort();
         }
     }
-
-    /// Turns this reference into `count` of them, or one if `count` is zero.
-    #[inline]
-    pub(super) fn split(self, count: u32) -> Shares<H> {
-        let spare = count.saturating_sub(1);
-        if spare > 0 {
-            self.retain(spare as usize);
-        }
-        Shares { last: Some(self), spare }
-    }
 }
 
 impl<H: Copy> Clone for Shared<H> {
@@ -105,29 +97,48 @@ impl<H: Copy> Drop for Shared<H> {
     }
 }
 
-/// References that have been counted but not yet handed out.
-pub(super) struct Shares<H: Copy> {
-    last: Option<Shared<H>>,
+/// References to a message that have been counted but not yet handed out.
+pub(crate) struct Copies {
+    last: Option<Message>,
     spare: u32,
 }
 
-impl<H: Copy> Iterator for Shares<H> {
-    type Item = Shared<H>;
+impl Copies {
+    /// `count` clones for the price of one; one if `count` is zero.
+    #[inline]
+    pub(crate) fn new(message: Message, count: u32) -> Self {
+        let spare = count.saturating_sub(1);
+        if spare > 0 {
+            message.0.retain(spare as usize);
+        }
+        Self { last: Some(message), spare }
+    }
 
     #[inline]
-    fn next(&mut self) -> Option<Shared<H>> {
+    pub(crate) fn peek(&self) -> Option<&Message> {
+        self.last.as_ref()
+    }
+}
+
+impl Iterator for Copies {
+    type Item = Message;
+
+    #[inline]
+    fn next(&mut self) -> Option<Message> {
         if self.spare == 0 {
             return self.last.take();
         }
         self.spare -= 1;
-        self.last.as_ref().map(|last| Shared(last.0))
+        self.last.as_ref().map(|last| Message(Shared(last.0.0)))
     }
 }
 
-impl<H: Copy> Drop for Shares<H> {
+impl Drop for Copies {
     #[inline]
     fn drop(&mut self) {
-        self.for_each(drop);
+        while self.spare > 0 {
+            self.next();
+        }
     }
 }
 
@@ -135,8 +146,12 @@ impl<H: Copy> Drop for Shares<H> {
 mod tests {
     use super::*;
 
-    fn references(shared: &Shared<u8>) -> usize {
-        shared.inner().references.load(Ordering::Relaxed)
+    fn message() -> Message {
+        Message::new(&crate::Draft { body: b"x", ..Default::default() }, Default::default())
+    }
+
+    fn references(message: &Message) -> usize {
+        message.0.inner().references.load(Ordering::Relaxed)
     }
 
     #[test]
@@ -147,8 +162,8 @@ mod tests {
 
     #[test]
     fn shares_that_were_not_taken_are_given_back() {
-        let shared = Shared::new(0u8, [b"x"]);
-        let mut shares = shared.clone().split(5);
+        let shared = message();
+        let mut shares = Copies::new(shared.clone(), 5);
         let taken = shares.next();
         assert_eq!(references(&shared), 6);
         drop(shares);
@@ -159,10 +174,10 @@ mod tests {
 
     #[test]
     fn threads_release_exactly_what_they_took() {
-        let shared = Shared::new(0u8, [b"x"]);
+        let shared = message();
         std::thread::scope(|scope| {
-            for share in shared.clone().split(4) {
-                scope.spawn(move || (0..10_000).for_each(|_| assert_eq!(share.clone().bytes(), b"x")));
+            for share in Copies::new(shared.clone(), 4) {
+                scope.spawn(move || (0..10_000).for_each(|_| assert_eq!(share.clone().body(), b"x")));
             }
         });
         assert_eq!(references(&shared), 1);

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use slab::Slab;
 
+use super::lane::{Lane, Portion};
 use crate::Qos;
 use crate::client::Mailbox;
 use crate::storage::Entry;
@@ -57,10 +58,19 @@ pub(crate) struct Window {
 
 impl Window {
     #[inline]
-    fn claim(&self) -> bool {
+    fn room(&self) -> u32 {
+        match self.limit.load(Ordering::Relaxed) {
+            0 => u32::MAX,
+            limit => limit.saturating_sub(self.used.load(Ordering::Relaxed)),
+        }
+    }
+
+    /// Fails if another queue has taken the room meanwhile.
+    #[inline]
+    fn claim(&self, count: u32) -> bool {
         let limit = self.limit.load(Ordering::Relaxed);
-        let claimed = |used| (limit == 0 || used < limit).then_some(used + 1);
-        self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claimed).is_ok()
+        let claimed = |used: u32| used.checked_add(count).filter(|used| limit == 0 || *used <= limit);
+        count == 0 || self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claimed).is_ok()
     }
 
     /// Tells whether it had been full, in which case consumers may have been passed over.
@@ -94,30 +104,35 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    /// Takes credit for `entry` if there is any.
+    /// Takes as many of the lane's first entries as it has room for, `most` at most and while they are `due`.
+    /// Tells whether room was left.
     #[inline]
-    pub(super) fn claim(&mut self, entry: &Entry) -> bool {
-        let Consumer { ack, prefetch, window, .. } = &self.consumer;
-        if self.outbox_bytes >= OUTBOX_BYTES {
-            return false;
+    pub(super) fn take(&mut self, lane: &mut Lane, most: usize, due: impl Fn(&Entry) -> bool) -> bool {
+        let Consumer { ack, prefetch, window, mailbox, id, .. } = &self.consumer;
+        let own_room = if *prefetch == 0 { u32::MAX } else { prefetch.saturating_sub(self.unacknowledged) };
+        let (room, room_bytes) =
+            (own_room.min(window.room()), OUTBOX_BYTES.saturating_sub(self.outbox_bytes));
+        let (mut portion, mut credits, mut has_room) = (Portion::default(), 0, true);
+        for entry in lane.resident().take(most).take_while(|entry| due(entry)) {
+            let credit = u32::from(ack.awaits(entry));
+            has_room = portion.bytes < room_bytes && credit <= room - credits;
+            if !has_room {
+                break;
+            }
+            (portion, credits) = (portion.with(entry), credits + credit);
         }
-        if !ack.awaits(entry) {
+        if !window.claim(credits) {
             return true;
         }
-        let has_credit = (*prefetch == 0 || self.unacknowledged < *prefetch) && window.claim();
-        self.unacknowledged += u32::from(has_credit);
-        has_credit
-    }
-
-    /// `expected` is a guess at how many entries will be dealt in all.
-    #[inline]
-    pub(super) fn deal(&mut self, entry: Entry, expected: usize) {
-        if self.outbox.is_empty() {
-            self.outbox.reserve(expected);
-            self.consumer.mailbox.announce(self.consumer.id);
+        if portion.load.count > 0 {
+            if self.outbox.is_empty() {
+                mailbox.announce(*id);
+            }
+            lane.pop_into(portion, &mut self.outbox);
+            self.outbox_bytes += portion.bytes;
+            self.unacknowledged += credits;
         }
-        self.outbox_bytes += entry.message.size();
-        self.outbox.push(entry);
+        has_room
     }
 
     pub(super) fn collect(&mut self) -> Vec<Entry> {

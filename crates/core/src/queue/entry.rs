@@ -12,7 +12,7 @@ pub(crate) const REDELIVERED: u16 = 1 << 4;
 pub(crate) const STORED: u16 = 1 << 5;
 
 /// The terms on which a queue gets a message, from all its bindings that matched.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Grant {
     pub(crate) max_qos: Qos,
     pub(crate) label: u32,

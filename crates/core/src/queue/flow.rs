@@ -52,20 +52,11 @@ impl Locked<'_, '_, '_> {
                 continue;
             }
             let Some((seat, rivals)) = consumers.current() else { return };
-            let (expected, before) = ((lane.load.count as usize / rivals).min(1024), seat.unacknowledged);
-            let mut has_room = true;
+            let before = seat.unacknowledged;
             // A consumer without rivals keeps its turn.
-            while let Some(head) =
-                lane.head().filter(|head| head.sequence <= until && expires_at(head, rules) >= now)
-            {
-                has_room = seat.claim(head);
-                if has_room && let Some(entry) = lane.pop() {
-                    seat.deal(entry, expected);
-                }
-                if !has_room || rivals > 1 {
-                    break;
-                }
-            }
+            let most = if rivals > 1 { 1 } else { usize::MAX };
+            let has_room =
+                seat.take(lane, most, |entry| entry.sequence <= until && expires_at(entry, rules) >= now);
             *unacknowledged += u64::from(seat.unacknowledged - before);
             consumers.pass(has_room);
         }

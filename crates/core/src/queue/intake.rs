@@ -8,16 +8,8 @@ use super::entry::{Grant, STORED};
 use super::rules::Overflow;
 use super::{Locked, Queue};
 use crate::storage::{Entry, Marks};
-use crate::vhost::Work;
+use crate::vhost::{Work, list_id};
 use crate::{Counter, Message, Property, Qos};
-
-pub(crate) enum Admission {
-    Kept,
-    /// Kept, and on its way to disk.
-    Stored,
-    /// The queue is full, and set to say so.
-    Refused,
-}
 
 /// A queue that is locked to take a batch.
 pub(crate) struct Intake<'q, 'w, 'v> {
@@ -58,40 +50,59 @@ impl Queue {
 }
 
 impl Intake<'_, '_, '_> {
+    /// Whether messages with the same QoS and flags get the same answer from [`Intake::admit`].
+    pub(crate) fn takes_runs(&self) -> bool {
+        !self.may_refuse && self.max_priority == 0
+    }
+
+    /// The marks with which the message may enter. `None` if the queue is full, and set to say so.
     #[inline]
-    pub(crate) fn push(&mut self, message: Message, grant: Grant) -> Admission {
-        let marks = grant.marks(&message);
-        if self.may_refuse && !self.has_room_for(&message) {
-            return self.refuse(Entry { message, sequence: 0, marks });
+    pub(crate) fn admit(&mut self, message: &Message, grant: Grant) -> Option<Marks> {
+        let marks = grant.marks(message);
+        if self.may_refuse && !self.has_room_for(message) {
+            self.refuse(Entry { message: message.clone(), sequence: 0, marks });
+            return None;
         }
-        let lane = lane_id(self.priority_of(&message), self.has_quota && !must_keep(&message, marks));
-        let entry = self.number(message, Marks { lane, ..marks });
-        let admission = if entry.marks.has(STORED) { Admission::Stored } else { Admission::Kept };
-        self.locked.state.backlog.lane(entry.marks.lane).push(entry);
-        admission
+        let lane = lane_id(self.priority_of(message), self.has_quota && !must_keep(message, marks));
+        Some(self.with_storage(message, Marks { lane, ..marks }))
+    }
+
+    /// Adds messages that were admitted with these marks.
+    #[inline]
+    pub(crate) fn extend(&mut self, marks: Marks, messages: impl ExactSizeIterator<Item = Message>) {
+        let Locked { queue, state, work } = &mut self.locked;
+        let first = state.backlog.next_sequence;
+        state.backlog.next_sequence += messages.len() as u64;
+        let entry = |(index, message)| Entry { message, sequence: first + index as u64, marks };
+        let added = state.backlog.lane(marks.lane).extend(messages.enumerate().map(entry));
+        if marks.has(STORED) {
+            work.changes.store(list_id(queue.id, marks.lane), added.cloned());
+        }
     }
 
     /// Makes an entry that is out with a consumer from the start.
     pub(crate) fn adopt(&mut self, message: Message, marks: Marks, seat: Option<u32>) -> Entry {
-        let state = &mut *self.locked.state;
+        let marks = Marks { flags: marks.flags & !STORED, returns: 0, lane: ADOPTED_LANE, ..marks };
+        let marks = self.with_storage(&message, marks);
+        let Locked { queue, state, work } = &mut self.locked;
         state.unacknowledged += 1;
         if let Some(seat) = seat.and_then(|seat| state.consumers.seats.get_mut(seat as usize)) {
             seat.unacknowledged += 1;
         }
+        // The queue must know of the lane, to drop its list in the end.
         state.backlog.lane(ADOPTED_LANE);
-        self.number(message, Marks { flags: marks.flags & !STORED, returns: 0, lane: ADOPTED_LANE, ..marks })
+        let entry = Entry { message, sequence: state.backlog.next_sequence, marks };
+        state.backlog.next_sequence += 1;
+        if marks.has(STORED) {
+            work.changes.store(entry.list(queue.id), [entry.clone()]);
+        }
+        entry
     }
 
     #[inline]
-    fn number(&mut self, message: Message, marks: Marks) -> Entry {
-        let backlog = &mut self.locked.state.backlog;
-        let mut entry = Entry { message, sequence: backlog.next_sequence, marks };
-        backlog.next_sequence += 1;
-        if self.stores_all || (self.stores_persistent && must_keep(&entry.message, marks)) {
-            entry.marks.flags |= STORED;
-            self.locked.work.changes.store(entry.list(self.locked.queue.id), &entry);
-        }
-        entry
+    fn with_storage(&self, message: &Message, marks: Marks) -> Marks {
+        let stored = self.stores_all || (self.stores_persistent && must_keep(message, marks));
+        Marks { flags: marks.flags | (u16::from(stored) * STORED), ..marks }
     }
 
     #[inline]
@@ -118,12 +129,11 @@ impl Intake<'_, '_, '_> {
         }
     }
 
-    fn refuse(&mut self, entry: Entry) -> Admission {
+    fn refuse(&mut self, entry: Entry) {
         self.locked.work.node().counters.add(Counter::Refused, 1);
         if self.locked.state.rules.overflow == Overflow::RejectPublishDlx {
             self.locked.bury(entry, Reason::MaxLen);
         }
-        Admission::Refused
     }
 
     /// Tells whether messages pile up here.

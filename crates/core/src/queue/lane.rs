@@ -1,6 +1,7 @@
 //! One first-in, first-out line of waiting entries, whose middle may be on disk.
 
 use std::collections::VecDeque;
+use std::collections::vec_deque::Iter;
 use std::ops::Range;
 
 use super::entry::{REDELIVERED, STORED};
@@ -16,17 +17,19 @@ pub(super) struct Load {
 
 impl Load {
     #[inline]
-    fn add(&mut self, entry: &Entry) {
-        self.count += 1;
-        self.body_bytes += entry.message.body().len() as u64;
+    fn of(entry: &Entry) -> Self {
+        Self { count: 1, body_bytes: entry.message.body_len() as u64 }
     }
 
     #[inline]
-    fn subtract(&mut self, entry: &Entry) {
-        self.count = self.count.saturating_sub(1);
-        self.body_bytes = self.body_bytes.saturating_sub(entry.message.body().len() as u64);
+    fn minus(self, other: Self) -> Self {
+        Self {
+            count: self.count.saturating_sub(other.count),
+            body_bytes: self.body_bytes.saturating_sub(other.body_bytes),
+        }
     }
 
+    #[inline]
     pub(super) fn plus(self, other: Self) -> Self {
         Self { count: self.count + other.count, body_bytes: self.body_bytes + other.body_bytes }
     }
@@ -34,6 +37,26 @@ impl Load {
     /// What it counts against a quota: an empty message takes room too.
     pub(super) fn weight(self) -> u64 {
         self.body_bytes + 128 * self.count
+    }
+}
+
+/// Some entries that are in memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Portion {
+    pub(super) load: Load,
+    /// The memory that they take.
+    pub(super) bytes: usize,
+}
+
+impl Portion {
+    #[inline]
+    fn of<'a>(entries: impl Iterator<Item = &'a Entry>) -> Self {
+        entries.fold(Self::default(), Self::with)
+    }
+
+    #[inline]
+    pub(super) fn with(self, entry: &Entry) -> Self {
+        Self { load: self.load.plus(Load::of(entry)), bytes: self.bytes + entry.message.size() }
     }
 }
 
@@ -108,21 +131,44 @@ impl Lane {
         self.paged.as_ref().map_or(0, |paged| paged.back_bytes)
     }
 
+    /// Gives the entries that it added.
     #[inline]
-    pub(super) fn push(&mut self, entry: Entry) {
-        self.load.add(&entry);
+    pub(super) fn extend(&mut self, new: impl Iterator<Item = Entry>) -> Iter<'_, Entry> {
         let (entries, bytes) = match &mut self.paged {
             None => (&mut self.front, &mut self.front_bytes),
             Some(paged) => (&mut paged.back, &mut paged.back_bytes),
         };
-        *bytes += entry.message.size();
-        entries.push_back(entry);
+        let start = entries.len();
+        entries.extend(new);
+        let added = Portion::of(entries.range(start..));
+        self.load = self.load.plus(added.load);
+        *bytes += added.bytes;
+        entries.range(start..)
+    }
+
+    /// The entries at the front that are in memory.
+    #[inline]
+    pub(super) fn resident(&self) -> Iter<'_, Entry> {
+        self.front.iter()
+    }
+
+    /// Moves the first entries, which `portion` must describe, to the end of `outbox`.
+    #[inline]
+    pub(super) fn pop_into(&mut self, portion: Portion, outbox: &mut Vec<Entry>) {
+        let count = portion.load.count as usize;
+        if outbox.is_empty() && count == self.front.len() {
+            *outbox = std::mem::take(&mut self.front).into();
+        } else {
+            outbox.extend(self.front.drain(..count));
+        }
+        self.load = self.load.minus(portion.load);
+        self.front_bytes -= portion.bytes;
     }
 
     #[inline]
     pub(super) fn pop(&mut self) -> Option<Entry> {
         let entry = self.front.pop_front()?;
-        self.load.subtract(&entry);
+        self.load = self.load.minus(Load::of(&entry));
         self.front_bytes -= entry.message.size();
         Some(entry)
     }
@@ -130,7 +176,7 @@ impl Lane {
     /// Puts entries back in the places that they had.
     pub(super) fn restore(&mut self, mut entries: Vec<Entry>) {
         for entry in &entries {
-            self.load.add(entry);
+            self.load = self.load.plus(Load::of(entry));
             self.front_bytes += entry.message.size();
             self.pinned_below = self.pinned_below.max(entry.sequence + 1);
         }

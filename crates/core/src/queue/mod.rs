@@ -24,7 +24,7 @@ use self::consumers::Consumers;
 pub(crate) use self::consumers::{Consumer, Window};
 pub(crate) use self::dead_letter::{Dead, would_cycle};
 pub(crate) use self::entry::Grant;
-pub(crate) use self::intake::Admission;
+pub(crate) use self::intake::Intake;
 use self::rules::Rules;
 pub(crate) use self::service::Settlement;
 use crate::definition::{Definition, Key, QueueKind};

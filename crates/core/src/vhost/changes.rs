@@ -24,10 +24,10 @@ impl Changes {
     }
 
     #[inline]
-    pub(crate) fn store(&mut self, list: ListId, entry: &Entry) {
+    pub(crate) fn store(&mut self, list: ListId, added: impl IntoIterator<Item = Entry>) {
         match self.0.last_mut() {
-            Some(Change::Store { list: last, entries }) if *last == list => entries.push(entry.clone()),
-            _ => self.push(Change::Store { list, entries: vec![entry.clone()] }),
+            Some(Change::Store { list: last, entries }) if *last == list => entries.extend(added),
+            _ => self.push(Change::Store { list, entries: added.into_iter().collect() }),
         }
     }
 

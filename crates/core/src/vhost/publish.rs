@@ -7,7 +7,8 @@ use super::{Publisher, Work};
 use crate::definition::Key;
 use crate::exchange::Exchange;
 use crate::message::{Copies, Notable};
-use crate::queue::{Admission, Queue};
+use crate::queue::entry::STORED;
+use crate::queue::{Intake, Queue};
 use crate::{Counter, Draft, Message, Property};
 
 /// What became of one message.
@@ -16,6 +17,8 @@ pub(crate) struct Fate {
     pub(crate) routed: bool,
     pub(crate) stored: bool,
     pub(crate) refused: bool,
+    /// The message's, where a scan finds it without leaving the batch.
+    class: u8,
 }
 
 #[derive(Default)]
@@ -36,24 +39,24 @@ impl Work<'_> {
         let topology = self.vhost.topology();
         topology.taps.iter().for_each(|tap| tap.offer(&messages));
         let mut plan = Plan::new(&topology, publisher, &messages);
-        let mut report = Report { messages: Vec::with_capacity(messages.len()), ..Report::default() };
+        let mut report = Report::default();
         let (mut any_persistent, mut unroutable) = (false, 0);
-        for (index, mut message) in messages.drain(..).enumerate() {
-            let copies = plan.copies[index];
-            let mut fate = Fate { routed: copies > 0, ..Fate::default() };
-            if fate.routed && message.properties().has(Notable::COPIES) {
-                message = without_blind_copies(&message);
-            }
-            if message.is_retain()
-                && let Some(exchange) = plan.exchange_of(&message)
-            {
-                fate.stored = self.retain(exchange, &message);
-                report.stored |= fate.stored;
-                report.kept = true;
+        for (index, message) in messages.iter_mut().enumerate() {
+            let routed = plan.copies[index] > 0;
+            if routed && message.properties().has(Notable::COPIES) {
+                *message = without_blind_copies(message);
             }
             any_persistent |= message.is_persistent();
-            unroutable += u64::from(!fate.routed);
-            report.messages.push((message.split(copies), fate));
+            report.kept |= message.is_retain();
+            unroutable += u64::from(!routed);
+        }
+        let prepared = |(message, &copies): (Message, _)| {
+            let fate = Fate { routed: copies > 0, class: message.class(), ..Fate::default() };
+            (Copies::new(message, copies), fate)
+        };
+        report.messages = messages.into_iter().zip(&plan.copies).map(prepared).collect();
+        if report.kept {
+            self.retain_all(&mut plan, &mut report);
         }
         for (slot, arrivals) in &plan.queues {
             self.enqueue(&topology.queues[*slot as usize].queue, arrivals, any_persistent, &mut report);
@@ -76,21 +79,32 @@ impl Work<'_> {
         report: &mut Report,
     ) {
         let mut intake = queue.intake(any_persistent, self);
-        for Arrival { messages, grant, rewrite } in arrivals {
-            for (copies, fate) in &mut report.messages[messages.start as usize..messages.end as usize] {
-                let Some(mut message) = copies.next() else { continue };
-                if let Some(rewrite) = rewrite {
-                    message = rewritten(&message, rewrite);
-                }
-                match intake.push(message, *grant) {
-                    Admission::Kept => {}
-                    Admission::Stored => (fate.stored, report.stored) = (true, true),
-                    Admission::Refused => fate.refused = true,
-                }
+        let joins = |one: &Arrival<'_>, next: &Arrival<'_>| {
+            (one.messages.end, one.grant) == (next.messages.start, next.grant)
+                && one.rewrite.is_none()
+                && next.rewrite.is_none()
+        };
+        for joined in arrivals.chunk_by(joins) {
+            let (Some(first), Some(last)) = (joined.first(), joined.last()) else { continue };
+            let in_runs = intake.takes_runs() && first.rewrite.is_none();
+            let messages = &mut report.messages[first.messages.start as usize..last.messages.end as usize];
+            for run in messages.chunk_by_mut(|one, next| in_runs && one.1.class == next.1.class) {
+                report.stored |= enqueue_run(&mut intake, first, run);
             }
         }
         if intake.finish() && report.backlogged.is_none() {
             report.backlogged = Some(queue.clone());
+        }
+    }
+
+    fn retain_all(&mut self, plan: &mut Plan<'_>, report: &mut Report) {
+        for (copies, fate) in &mut report.messages {
+            if let Some(message) = copies.peek().filter(|message| message.is_retain())
+                && let Some(exchange) = plan.exchange_of(message)
+            {
+                fate.stored = self.retain(exchange, message);
+                report.stored |= fate.stored;
+            }
         }
     }
 
@@ -129,6 +143,26 @@ impl Work<'_> {
         }
         durable
     }
+}
+
+/// Enqueues messages that all get the same answer from the queue. Tells whether they are stored.
+#[inline]
+fn enqueue_run(intake: &mut Intake<'_, '_, '_>, arrival: &Arrival<'_>, run: &mut [(Copies, Fate)]) -> bool {
+    let first = run.first().and_then(|(copies, _)| copies.peek());
+    let Some(marks) = first.and_then(|first| intake.admit(first, arrival.grant)) else {
+        run.iter_mut().for_each(|(_, fate)| fate.refused = true);
+        return false;
+    };
+    let stored = marks.has(STORED);
+    let copies = run.iter_mut().map(|(copies, fate)| {
+        fate.stored |= stored;
+        copies.next().expect("the plan has counted each arrival")
+    });
+    match &arrival.rewrite {
+        None => intake.extend(marks, copies),
+        Some(rewrite) => intake.extend(marks, copies.map(|message| rewritten(&message, rewrite))),
+    }
+    stored
 }
 
 pub(crate) fn without_blind_copies(message: &Message) -> Message {
