@@ -26,6 +26,17 @@ pub(crate) enum Version {
     V5,
 }
 
+impl Version {
+    /// As RabbitMQ's management API spells it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::V31 => "MQTT 3-1-0",
+            Self::V311 => "MQTT 3-1-1",
+            Self::V5 => "MQTT 5-0",
+        }
+    }
+}
+
 /// What is wrong with a client's bytes. The client is told the reason, and the log the cause.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Fault {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crossmq_core::{Client, QueueHandle, Timestamp};
+use crossmq_core::{ChannelId, Client, ConnectionDetails, QueueHandle, Timestamp};
 use mqttbytes::v5::ConnAckProperties;
 
 use super::gate::Gate;
@@ -52,6 +52,11 @@ impl Admission<'_> {
         if let Some((_, saved)) = earlier {
             online.resume(saved);
         }
+        online.client.describe(ConnectionDetails {
+            protocol: online.dialect.version.name(),
+            heartbeat_seconds: online.keep_alive_seconds.into(),
+            properties: None,
+        });
         online.lease.due_at = Timestamp::NEVER;
         online.gate.guard(output.len());
         output.extend_from_slice(&connack);
@@ -107,7 +112,7 @@ impl Admission<'_> {
         }
     }
 
-    fn open_channel(&self, client: &mut Client) -> crossmq_core::ChannelId {
+    fn open_channel(&self, client: &mut Client) -> ChannelId {
         let asked = self.connect.properties.number(property::RECEIVE_MAXIMUM).unwrap_or(u32::MAX);
         let channel = client.open_channel();
         client.set_channel_prefetch(channel, asked.min(self.shared.settings.send_maximum.get().into()));

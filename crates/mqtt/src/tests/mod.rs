@@ -1,6 +1,15 @@
 //! Tests of the adapter as a whole, on byte strings and a made-up clock.
 
+mod bridge;
+mod connect;
+mod crash;
+mod durability;
+mod fixture;
 mod mapping;
+mod publish;
+mod sessions;
+mod shared;
+mod subscribe;
 
 use proptest::test_runner::{Config, RngSeed};
 
