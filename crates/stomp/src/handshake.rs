@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
 use crossmq_core::session::{Flow, Peer};
-use crossmq_core::{ClientInfo, Credentials, Login, LoginRequest, Protocol, Timestamp};
+use crossmq_core::{ClientInfo, ConnectionDetails, Credentials, Login, LoginRequest, Protocol, Timestamp};
 
 use crate::Shared;
 use crate::codec::{Command, Decoder, Frame, FrameLimits, Version, Writer};
@@ -96,6 +96,11 @@ impl Handshake {
         let client = broker.connect(user, vhost, info, self.waker.clone())?;
         let Request { version, mut heartbeat, .. } = *request;
         heartbeat.heard(now);
+        client.describe(ConnectionDetails {
+            protocol: version.title(),
+            heartbeat_seconds: heartbeat.expect_every_ms.div_ceil(1000).try_into().unwrap_or(u32::MAX),
+            properties: None,
+        });
         writer
             .raw(concat!("CONNECTED\nserver:CrossMQ/", env!("CARGO_PKG_VERSION"), "\n"))
             .header("session", self.shared.unique_name().as_bytes())

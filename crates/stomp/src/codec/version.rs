@@ -23,10 +23,14 @@ impl Version {
     }
 
     pub(crate) fn name(self) -> &'static str {
+        self.title().trim_start_matches("STOMP ")
+    }
+
+    pub(crate) fn title(self) -> &'static str {
         match self {
-            Self::V1_0 => "1.0",
-            Self::V1_1 => "1.1",
-            Self::V1_2 => "1.2",
+            Self::V1_0 => "STOMP 1.0",
+            Self::V1_1 => "STOMP 1.1",
+            Self::V1_2 => "STOMP 1.2",
         }
     }
 

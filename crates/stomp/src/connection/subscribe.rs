@@ -162,6 +162,7 @@ impl Connection {
         };
         let channel = self.client.open_channel();
         let consumer = self.client.consume(channel, &queue, options)?;
+        self.client.name_consumer(consumer, id.unwrap_or(text));
         self.subscriptions.insert(Subscription {
             id: id.unwrap_or(text).into(),
             destination: text.into(),
