@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memmem};
+use memchr::memchr;
 
 use crate::error::Error;
 
@@ -25,15 +25,15 @@ impl<'a> Destination<'a> {
     pub(crate) fn parse(text: &'a [u8]) -> Result<Self, Error> {
         let named = |prefix: &str| text.strip_prefix(prefix.as_bytes()).filter(|name| !name.is_empty());
         Ok(if let Some(key) = named("/topic/") {
-            Self::Topic(restore_slashes(key))
+            Self::Topic(unescape(key))
         } else if let Some(name) = named("/queue/") {
-            Self::Queue(restore_slashes(name))
+            Self::Queue(unescape(name))
         } else if let Some(path) = named("/exchange/").filter(|path| !path.starts_with(b"/")) {
             let (name, key) =
                 memchr(b'/', path).map_or((path, None), |at| (&path[..at], Some(&path[at + 1..])));
-            Self::Exchange { name: restore_slashes(name), key: key.map(restore_slashes) }
+            Self::Exchange { name: unescape(name), key: key.map(unescape) }
         } else if let Some(name) = named("/amq/queue/") {
-            Self::ExistingQueue(restore_slashes(name))
+            Self::ExistingQueue(unescape(name))
         } else if let Some(name) = named("/reply-queue/") {
             Self::ExistingQueue(name.into())
         } else if named("/temp-queue/").is_some() {
@@ -65,26 +65,46 @@ pub(crate) fn topic_pattern(key: &[u8]) -> Cow<'_, [u8]> {
     }
 }
 
-/// RabbitMQ's clients write a slash inside a name this way.
-pub(crate) const ESCAPED_SLASH: &[u8] = b"%2F";
-
-#[inline]
-pub(crate) fn has_escaped_slash(text: &[u8]) -> bool {
-    text.contains(&b'%') && memmem::find(text, ESCAPED_SLASH).is_some()
+/// RabbitMQ's clients write a slash inside a name as `%2F`. So that a key which holds that text comes back
+/// unchanged, it is written `%252F`, and so on. No other percent sign is special.
+fn starts_with_escape(text: &[u8]) -> bool {
+    text.strip_prefix(b"%").is_some_and(|digits| digits.chunks(2).find(|pair| pair != b"25") == Some(b"2F"))
 }
 
 #[inline]
-fn restore_slashes(text: &[u8]) -> Cow<'_, [u8]> {
-    if !has_escaped_slash(text) {
+pub(crate) fn has_escape(text: &[u8]) -> bool {
+    text.contains(&b'%') && (0..text.len()).any(|at| starts_with_escape(&text[at..]))
+}
+
+#[inline]
+fn unescape(mut text: &[u8]) -> Cow<'_, [u8]> {
+    if !has_escape(text) {
         return text.into();
     }
-    let (mut plain, mut from) = (Vec::with_capacity(text.len()), 0);
-    for at in memmem::find_iter(text, ESCAPED_SLASH) {
-        plain.extend(text[from..at].iter().chain(b"/"));
-        from = at + ESCAPED_SLASH.len();
+    let mut plain = Vec::with_capacity(text.len());
+    while let Some(&first) = text.first() {
+        let (byte, len) = match starts_with_escape(text) {
+            true => (if text.starts_with(b"%2F") { b'/' } else { b'%' }, 3),
+            false => (first, 1),
+        };
+        plain.push(byte);
+        text = &text[len..];
     }
-    plain.extend_from_slice(&text[from..]);
     plain.into()
+}
+
+/// A routing key as a destination spells it. Its slashes need no escape, but a client may expect one.
+#[inline]
+pub(crate) fn escape(key: &[u8], slashes_too: bool) -> Cow<'_, [u8]> {
+    if !slashes_too && !has_escape(key) {
+        return key.into();
+    }
+    let spelling = |at: usize| match key[at] {
+        b'/' if slashes_too => b"%2F",
+        _ if starts_with_escape(&key[at..]) => b"%25",
+        _ => &key[at..=at],
+    };
+    (0..key.len()).flat_map(spelling).copied().collect()
 }
 
 #[cfg(test)]
@@ -113,6 +133,16 @@ mod tests {
         ] {
             assert_eq!(route(text), (exchange.into(), key.into()), "{text}");
         }
+    }
+
+    #[test]
+    fn any_key_comes_back_from_its_spelling() {
+        for key in ["a/b", "%2F", "%252F/", "%%2F", "%/", "%25/", "%25", "100%", "%2f"] {
+            for slashes_too in [false, true] {
+                assert_eq!(unescape(&escape(key.as_bytes(), slashes_too)), key.as_bytes());
+            }
+        }
+        assert_eq!(escape(b"a/%2F%25", false), &b"a/%252F%25"[..]);
     }
 
     #[test]

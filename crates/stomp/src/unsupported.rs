@@ -24,7 +24,7 @@ pub(crate) fn check_send_header(name: &[u8], value: &[u8]) -> Result<(), Error> 
         }
         b"JMSXGroupID" | b"_AMQ_GROUP_ID" => GROUPS,
         b"_AMQ_LVQ_NAME" => "use retain:true",
-        b"_AMQ_DUPL_ID" | b"transformation" => LEAVE_OUT,
+        b"_AMQ_DUPL_ID" => LEAVE_OUT,
         _ => return Ok(()),
     };
     refuse(name, value, advice)

@@ -6,7 +6,7 @@ use crossmq_core::{Counter, Delivery, Protocol};
 use super::Connection;
 use super::subscription::Subscription;
 use crate::codec::{Version, Writer};
-use crate::destination::{Destination, ESCAPED_SLASH, has_escaped_slash};
+use crate::destination::{Destination, escape, has_escape};
 use crate::mapping;
 
 /// How a subscription's messages name their destination: in the form that the client subscribed with.
@@ -47,7 +47,7 @@ impl Heading {
             writer.header("subscription", id);
         }
         writer.raw("destination:").address(stem);
-        Self { start: start.into(), key, escapes_slashes: has_escaped_slash(pattern) }
+        Self { start: start.into(), key, escapes_slashes: has_escape(pattern) }
     }
 
     #[inline]
@@ -59,11 +59,7 @@ impl Heading {
         if self.key == KeyPlace::BehindSlash {
             writer.raw("/");
         }
-        if self.escapes_slashes {
-            writer.address(&key.split(|&byte| byte == b'/').collect::<Vec<_>>().join(ESCAPED_SLASH));
-        } else {
-            writer.address(key);
-        }
+        writer.address(&escape(key, self.escapes_slashes));
     }
 }
 

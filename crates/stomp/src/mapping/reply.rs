@@ -3,7 +3,7 @@
 use crossmq_core::{PropertiesBuf, Property, TOPIC_EXCHANGE, TOPIC_REPLY_PREFIX};
 
 use crate::codec::Writer;
-use crate::destination::{Destination, has_escaped_slash};
+use crate::destination::{Destination, escape};
 
 /// `address` is a `reply-to` header that names no temporary queue.
 pub(super) fn to_core(address: &[u8], properties: &mut PropertiesBuf) {
@@ -18,9 +18,9 @@ pub(super) fn to_core(address: &[u8], properties: &mut PropertiesBuf) {
 }
 
 pub(super) fn write(address: &[u8], writer: &mut Writer<'_>) {
-    // Only `/reply-queue/` takes every name literally, and the default exchange passes a topic on.
-    match address.strip_prefix(TOPIC_REPLY_PREFIX).filter(|key| !key.is_empty() && !has_escaped_slash(key)) {
-        Some(key) => writer.raw("reply-to:/topic/").address(key),
+    // `/topic/` needs a key. Without one, the default exchange passes the address on.
+    match address.strip_prefix(TOPIC_REPLY_PREFIX).filter(|key| !key.is_empty()) {
+        Some(key) => writer.raw("reply-to:/topic/").address(&escape(key, false)),
         None => writer.raw("reply-to:/reply-queue/").address(address),
     }
     .raw("\n");

@@ -69,7 +69,7 @@ fn headers_become_properties_and_transport_headers_stay_behind() {
 fn stomp_to_stomp_loses_and_adds_nothing() {
     for headers in [
         "persistent:true\nretain:true\nexpiration:5\nb:1\na:2\nb:3\ncontent-type:x\ncontent-type:y\n",
-        "persistent:false\nretain:false\ntimestamp:yesterday\nempty:\nx-retain:1\n",
+        "persistent:false\nretain:false\ntimestamp:yesterday\nempty:\nx-retain:1\ntransformation:jms-map-xml\n",
         "expires:2000000\n",
         "expires:2000000\nexpiration:5\n",
         "expiration:5\nexpires:0\n",
@@ -128,11 +128,9 @@ fn reply_address_is_a_queue_or_a_topic_in_the_core() {
             message.properties().iter().any(|property| property == Property::ReplyTo(address.as_bytes()))
         );
     }
-    for (address, seen) in [
-        ("q", "/reply-queue/q"),
-        ("amq.topic/a.b", "/topic/a.b"),
-        ("amq.topic/a%2Fb", "/reply-queue/amq.topic/a%2Fb"),
-    ] {
+    for (address, seen) in
+        [("q", "/reply-queue/q"), ("amq.topic/a.b", "/topic/a.b"), ("amq.topic/a%2Fb", "/topic/a%252Fb")]
+    {
         let message = foreign(Protocol::Amqp, &[Property::ReplyTo(address.as_bytes())]);
         assert_eq!(delivered(&message, Version::V1_2).get("reply-to"), Some(seen));
     }
