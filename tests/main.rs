@@ -8,6 +8,7 @@ mod harness;
 
 mod amqp;
 mod amqp_queues;
+mod bridge;
 mod daemon;
 mod durability;
 mod login;
