@@ -12,5 +12,6 @@ mod bridge;
 mod daemon;
 mod durability;
 mod login;
+mod mqtt;
 mod permissions;
 mod stomp;
