@@ -1,18 +1,55 @@
-//! CrossMQ's HTTP port: a health check.
+//! CrossMQ's HTTP port: the management API, which is RabbitMQ's with a few additions, and a health check.
+
+mod api;
+mod call;
+mod definitions;
+mod failure;
+mod fields;
+mod gate;
+mod listing;
+mod message;
+mod seams;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::get;
+use axum::routing::{any, get};
+use crossmq_core::{Broker, Timestamp};
 use tokio::net::TcpListener;
 
-/// Answers requests until it is dropped. `is_healthy` is asked anew for each health check.
-pub async fn serve(listener: TcpListener, is_healthy: impl Fn() -> bool + Clone + Send + Sync + 'static) {
-    let health = move || async move {
-        match is_healthy() {
-            true => (StatusCode::OK, "ok\n"),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "storage has failed; see the log\n"),
-        }
-    };
+pub use self::definitions::import_file;
+pub use self::seams::{Host, Naming, Resources, Session, Sessions};
+
+/// All that the HTTP port serves.
+pub struct Admin {
+    pub broker: Broker,
+    pub host: Box<dyn Host>,
+    /// Such as `crossmq@gateway-1`.
+    pub node_name: String,
+    pub started_at: Timestamp,
+    /// Each protocol's name with an address that it listens on.
+    pub listeners: Vec<(&'static str, SocketAddr)>,
+    pub mqtt_sessions: Box<dyn Sessions>,
+    pub mqtt_topics: Box<dyn Naming>,
+    pub stomp_destinations: Box<dyn Naming>,
+}
+
+/// Answers requests until it is dropped.
+pub async fn serve(listener: TcpListener, admin: Arc<Admin>) {
+    let routes = Router::new()
+        .route("/health", get(health))
+        .route("/api/{*path}", any(gate::answer))
+        .with_state(admin);
     // It retries a failed accept by itself, and so never returns.
-    let _ = axum::serve(listener, Router::new().route("/health", get(health))).await;
+    let _ = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await;
+}
+
+async fn health(State(admin): State<Arc<Admin>>) -> (StatusCode, &'static str) {
+    match admin.host.is_healthy() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "storage has failed; see the log\n"),
+    }
 }

@@ -8,6 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::Result;
+use crossmq_admin::Admin;
 use crossmq_amqp::Amqp;
 use crossmq_core::session::Adapter;
 use crossmq_core::{Broker, Timestamp};
@@ -22,6 +23,7 @@ use tracing::info;
 use crate::Config;
 use crate::access::{self, Access};
 use crate::listen::Ports;
+use crate::management::{Machine, Seen, node_name};
 use crate::monitor::Monitor;
 
 /// Descriptors that clients may not take, so that the store and the health check always find one.
@@ -51,12 +53,15 @@ impl Daemon {
 
         let passwords = access::passwords()?;
         let access = Access::read(&config, passwords.clone())?;
-        let data_dir = config.data_dir.clone();
+        let (data_dir, definitions) = (config.data_dir.clone(), config.http.settings.load_definitions);
         let (store, broker) = spawn_blocking(move || -> Result<_> {
             let (store, recovered) = Store::open(data_dir, Options::default())?;
             let store = Arc::new(store);
             let broker = Broker::new(config.broker, store.clone(), recovered, Timestamp::now())?;
             access.apply(&broker)?;
+            if !definitions.as_os_str().is_empty() {
+                crossmq_admin::import_file(&broker, &definitions).map_err(anyhow::Error::msg)?;
+            }
             Ok((store, broker))
         })
         .await??;
@@ -77,10 +82,22 @@ impl Daemon {
         daemon.clocks.spawn(run_mqtt_timers(mqtt_adapter.clone()));
 
         daemon.serve(amqp, Arc::new(Amqp::new(broker.clone(), config.amqp.settings)))?;
-        daemon.serve(mqtt, mqtt_adapter)?;
-        daemon.serve(stomp, Arc::new(Stomp::new(broker, config.stomp.settings)))?;
-        let is_healthy = move || store.stats().failure.is_none();
-        daemon.listen(http, |listener| crossmq_admin::serve(listener, is_healthy.clone()))?;
+        daemon.serve(mqtt, mqtt_adapter.clone())?;
+        let stomp_adapter = Stomp::new(broker.clone(), config.stomp.settings);
+        daemon.serve(stomp, Arc::new(stomp_adapter.clone()))?;
+        let own_addresses =
+            http.listeners.iter().filter_map(|listener| Some(("HTTP", listener.local_addr().ok()?)));
+        let admin = Arc::new(Admin {
+            broker,
+            host: Box::new(Machine { store, gauge: daemon.monitor.gauge.clone() }),
+            node_name: node_name(),
+            started_at: Timestamp::now(),
+            listeners: daemon.addresses.iter().copied().chain(own_addresses).collect(),
+            mqtt_sessions: Box::new(Seen(Mqtt::clone(&mqtt_adapter))),
+            mqtt_topics: Box::new(Seen(Mqtt::clone(&mqtt_adapter))),
+            stomp_destinations: Box::new(Seen(stomp_adapter)),
+        });
+        daemon.listen(http, |listener| crossmq_admin::serve(listener, admin.clone()))?;
         Ok(daemon)
     }
 

@@ -4,6 +4,7 @@ mod access;
 pub mod config;
 mod daemon;
 mod listen;
+mod management;
 mod monitor;
 mod process;
 

@@ -18,6 +18,20 @@ const PERIOD: Duration = Duration::from_millis(100);
 /// Watches until it is dropped. It has its own thread, since asking about a disk can block.
 pub(crate) struct Monitor {
     _stop: mpsc::Sender<()>,
+    pub(crate) gauge: Gauge,
+}
+
+/// Takes the same measurements on demand.
+#[derive(Clone)]
+pub(crate) struct Gauge(Limits, PathBuf);
+
+impl Gauge {
+    pub(crate) fn read(&self) -> Result<crossmq_admin::Resources> {
+        let (Limits { memory: memory_limit, free_disk: disk_free_limit }, usage) =
+            (self.0, Usage::measure(&self.1)?);
+        let (memory_used, disk_free) = (usage.memory, usage.free_disk);
+        Ok(crossmq_admin::Resources { memory_used, memory_limit, disk_free, disk_free_limit })
+    }
 }
 
 impl Monitor {
@@ -25,6 +39,7 @@ impl Monitor {
         let limits =
             Limits { memory: memory_limit(resources.memory_limit)?, free_disk: resources.min_free_disk };
         info!(memory_limit = %ByteSize(limits.memory), min_free_disk = %ByteSize(limits.free_disk), "watching resources");
+        let gauge = Gauge(limits, data_dir.clone());
         let report = move || -> Result<()> {
             let usage = Usage::measure(&data_dir)?;
             let pressure = limits.pressure(usage, broker.pressure());
@@ -42,7 +57,7 @@ impl Monitor {
                 let _ = report();
             }
         })?;
-        Ok(Self { _stop: stop })
+        Ok(Self { _stop: stop, gauge })
     }
 }
 
@@ -63,6 +78,7 @@ impl Usage {
 }
 
 /// In bytes.
+#[derive(Clone, Copy)]
 struct Limits {
     memory: u64,
     free_disk: u64,

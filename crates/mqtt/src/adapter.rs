@@ -12,7 +12,7 @@ use crate::leases::Leases;
 use crate::{Connection, Settings};
 
 #[derive(Clone)]
-pub struct Mqtt(Arc<Shared>);
+pub struct Mqtt(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub(crate) broker: Broker,

@@ -1,11 +1,11 @@
 //! Who holds which session. One connection or timer does at a time, and a newer connection evicts an older.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 
-use crossmq_core::Timestamp;
+use crossmq_core::{Qos, Timestamp};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
@@ -40,7 +40,11 @@ struct Holder {
     waker: Waker,
     evicted: AtomicBool,
     successors: Mutex<Vec<Waker>>,
+    /// The subscriptions that are more than a binding, for an operator to see. Few clients have any.
+    filters: Mutex<Option<Box<Filters>>>,
 }
+
+pub(crate) type Filters = BTreeMap<String, Qos>;
 
 /// The right to use a session, until it is dropped.
 pub(crate) struct Lease {
@@ -75,6 +79,20 @@ impl Leases {
         holder.evicted.store(true, Ordering::Relaxed);
         holder.waker.wake_by_ref();
         Poll::Pending
+    }
+
+    /// The ids of the clients that are connected.
+    pub(crate) fn online(&self, vhost: &str) -> Vec<Arc<str>> {
+        let state = self.state.lock();
+        let held =
+            state.held.iter().filter(|(session, holder)| holder.login.is_some() && *session.vhost == *vhost);
+        held.map(|(session, _)| session.client_id.clone()).collect()
+    }
+
+    /// The login of a session's client, and the filters that it has [shown](Lease::show_filter).
+    pub(crate) fn holder(&self, session: &SessionId) -> Option<(Arc<str>, Filters)> {
+        let holder = self.state.lock().held.get(session)?.clone();
+        Some((holder.login.as_deref()?.into(), *holder.filters.lock().clone().unwrap_or_default()))
     }
 
     /// A session whose time has come.
@@ -117,6 +135,7 @@ impl Leases {
             waker: waker.clone(),
             evicted: AtomicBool::new(false),
             successors: Mutex::default(),
+            filters: Mutex::default(),
         });
         state.held.insert(session, holder.clone());
         Lease { leases: self.clone(), holder, due_at }
@@ -126,6 +145,15 @@ impl Leases {
 impl Lease {
     pub(crate) fn session(&self) -> &SessionId {
         &self.holder.session
+    }
+
+    /// Without a QoS, the filter is gone.
+    pub(crate) fn show_filter(&self, filter: &str, qos: Option<Qos>) {
+        let mut filters = self.holder.filters.lock();
+        match qos {
+            Some(qos) => filters.get_or_insert_default().insert(filter.into(), qos),
+            None => filters.as_mut().and_then(|filters| filters.remove(filter)),
+        };
     }
 
     #[inline]

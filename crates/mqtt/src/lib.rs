@@ -16,6 +16,7 @@ mod leases;
 mod notes;
 mod offline;
 mod outgoing;
+mod oversight;
 mod properties;
 mod settings;
 #[cfg(test)]
@@ -24,4 +25,5 @@ mod topic;
 
 pub use adapter::Mqtt;
 pub use connection::Connection;
+pub use oversight::SessionState;
 pub use settings::Settings;

@@ -102,6 +102,16 @@ impl Shared {
         Ok(Some((queue, saved)))
     }
 
+    /// Ends a session whose lease the caller holds, before its time.
+    pub(crate) fn end(&self, session: &SessionId, now: Timestamp) -> Result<(), Error> {
+        let client = &mut self.housekeeper(&session.vhost, now)?;
+        let Some((queue, saved)) = self.catch_up(client, session, now)? else { return Ok(()) };
+        if let Some(will) = &saved.will {
+            session.report("cannot publish an MQTT will", self.publish_as_keeper(will, &queue, session, now));
+        }
+        self.discard(client, &queue, saved.filters.iter().map(|(_, request)| request))
+    }
+
     /// Ends a session. Groups are left last, since recovery deletes those that have no members.
     pub(crate) fn discard<'a>(
         &self,
@@ -134,7 +144,7 @@ impl Shared {
     }
 
     /// A cap that was lowered holds for sessions that exist, too.
-    fn read(&self, queue: &QueueHandle) -> Saved {
+    pub(crate) fn read(&self, queue: &QueueHandle) -> Saved {
         let mut saved = Saved::read(queue);
         saved.terms.expiry_seconds = self.settings.session_expiry(saved.terms.expiry_seconds);
         saved

@@ -7,6 +7,7 @@ mod error;
 mod handshake;
 mod heartbeat;
 mod mapping;
+mod oversight;
 mod session;
 #[cfg(test)]
 mod testing;

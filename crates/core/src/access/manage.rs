@@ -28,6 +28,14 @@ impl Broker {
         &self.node().directory
     }
 
+    /// Ends once all that has been handed to the storage so far is on disk.
+    pub fn synced(&self) -> Synced {
+        let (node, key) = (self.node(), Key::LastId.encode());
+        let _journal = node.journal.lock();
+        let mark = Change::Put { key, value: node.new_id().to_le_bytes().to_vec() };
+        Synced(node.storage.clone(), node.storage.append(vec![mark]))
+    }
+
     /// Sorted by name.
     pub fn accounts(&self) -> Vec<Account> {
         let (vhosts, state) = (self.all_vhosts(), self.directory().state.read());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Client;
 use crate::exchange::{Pattern, check_levels};
+use crate::queue::Queue;
 use crate::vhost::{Explanation, Tap, without_blind_copies};
 use crate::{Draft, Error, Message, Policy, PolicyKind, Right, TOPIC_REPLY_PREFIX, TableBuf};
 
@@ -51,20 +52,18 @@ impl Client {
     pub fn read_tap(&mut self, tap: &Tap) -> Result<(Vec<Message>, u64), Error> {
         self.check_watch(tap.exchange())?;
         let (caught, skipped) = tap.drain();
-        let readable = caught.iter().filter(|message| self.may_watch(tap.exchange(), message.routing_key()));
-        Ok((readable.map(without_blind_copies).collect(), skipped))
+        Ok((self.readable_only(tap.exchange(), caught).iter().map(without_blind_copies).collect(), skipped))
     }
 
     /// The retained messages of `exchange` that the topic pattern matches and this client may read.
     pub fn retained(&mut self, exchange: &str, pattern: &[u8]) -> Result<Vec<Message>, Error> {
         let pattern = self.readable(exchange, pattern)?;
-        let mut found = self
+        let found = self
             .vhost
             .topology()
             .existing_exchange(exchange, &self.vhost)?
             .retained_matching(&pattern, self.now);
-        found.retain(|message| self.may_watch(exchange, message.routing_key()));
-        Ok(found)
+        Ok(self.readable_only(exchange, found))
     }
 
     /// Takes the right to publish there, but tells no subscriber. Tells whether there was such a message.
@@ -78,22 +77,33 @@ impl Client {
         })
     }
 
-    fn readable(&mut self, exchange: &str, pattern: &[u8]) -> Result<Pattern, Error> {
+    fn readable(&self, exchange: &str, pattern: &[u8]) -> Result<Pattern, Error> {
         self.check_watch(exchange)?;
         Pattern::new(pattern, self.settings().limits.topic_levels)
     }
 
-    fn check_watch(&mut self, exchange: &str) -> Result<(), Error> {
+    fn check_watch(&self, exchange: &str) -> Result<(), Error> {
         self.authorize(Right::Read, "exchange", exchange)?;
         self.vhost.topology().existing_exchange(exchange, &self.vhost).map(drop)
     }
 
     /// What goes through the default exchange is for those alone who could take it from its queue.
-    fn may_watch(&mut self, exchange: &str, key: &[u8]) -> bool {
-        let name = String::from_utf8_lossy(key);
-        self.rights().is_none_or(|rights| rights.keys(Right::Read, exchange).contains(key))
-            && (!exchange.is_empty()
-                || (self.authorize(Right::Read, "queue", &name).is_ok()
-                    && !matches!(self.queue(&name), Err(Error::Locked(_)))))
+    fn readable_only(&self, exchange: &str, mut messages: Vec<Message>) -> Vec<Message> {
+        let Some(rights) = self.rights() else { return messages };
+        let keys = rights.keys(Right::Read, exchange);
+        let may_take = |name: &str| {
+            let is_private = |queue: &Queue| queue.is_subscription() || queue.owner.is_some();
+            let is_open = match self.vhost.topology().queue(name) {
+                Some(bound) => !is_private(&bound.queue),
+                // It may have been a reply queue.
+                None => !name.starts_with("amq."),
+            };
+            is_open && rights.may(Right::Read, name)
+        };
+        messages.retain(|message| {
+            let key = message.routing_key();
+            keys.contains(key) && (!exchange.is_empty() || may_take(&String::from_utf8_lossy(key)))
+        });
+        messages
     }
 }

@@ -80,6 +80,15 @@ impl Rules {
     }
 }
 
+impl QueueOptions {
+    /// What it asks for that RabbitMQ has and no queue here does.
+    pub fn unsupported(&self) -> Option<&'static str> {
+        let arguments = self.arguments.as_table();
+        let is_stream = arguments.get("x-queue-type").and_then(Value::as_str) == Some("stream");
+        is_stream.then_some("a stream").or(UNSUPPORTED.into_iter().find(|name| arguments.get(name).is_some()))
+    }
+}
+
 fn invalid(name: &str, why: &str) -> Error {
     Error::Precondition(format!("invalid arg '{name}': {why}"))
 }

@@ -95,10 +95,12 @@ impl Default for Resources {
     }
 }
 
-/// The HTTP port has no settings beyond those of every section.
 #[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Http {}
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    /// A definitions file to import at every start, unless it is empty.
+    pub load_definitions: PathBuf,
+}
 
 impl Config {
     /// Reads `file`, if there is one, and the process's environment.

@@ -77,6 +77,7 @@ impl Online {
             self.undo(&old, !shares_binding)?;
         }
         self.note(|notes| notes.set_filter(label, &request));
+        self.lease.show_filter(filter, Some(request.qos));
         self.subscriptions.get_or_insert_default().insert(label, request.clone());
         if !self.resuming
             && let Err(failure) = self.start_consumer(&request)
@@ -205,6 +206,7 @@ impl Online {
         let Some(subscription) = self.take_subscription(filter) else { return Ok(false) };
         self.undo(&subscription, true)?;
         self.note(|notes| notes.remove_filter(filter));
+        self.lease.show_filter(filter, None);
         Ok(true)
     }
 

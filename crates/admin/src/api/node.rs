@@ -1,0 +1,162 @@
+//! The broker as a whole: the overview, its one node, and health checks.
+
+use axum::Json as Body;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use crossmq_core::{Counter, MemoryLevel, Protocol, Timestamp, Traffic};
+use serde_json::{Map, Value as Json, json};
+
+use super::queues::{counts_json, stats_json, totals};
+use crate::call::{Answer, Call, Tag};
+use crate::failure::Failure;
+use crate::fields::joined;
+use crate::message::protocol_id;
+
+const COUNTERS: [(&str, Counter); 6] = [
+    ("unroutable", Counter::Unroutable),
+    ("refused", Counter::Refused),
+    ("dropped", Counter::Dropped),
+    ("died", Counter::Died),
+    ("header_left_out", Counter::HeaderLeftOut),
+    ("too_large_to_deliver", Counter::TooLargeToDeliver),
+];
+
+/// Tools pick their features by the RabbitMQ release whose API this is.
+pub(crate) fn versions() -> Json {
+    json!({"product_name": "CrossMQ", "product_version": env!("CARGO_PKG_VERSION"), "rabbitmq_version": "4.2.0"})
+}
+
+fn exchange_types() -> Json {
+    let types = ["direct", "fanout", "headers", "topic", "x-consistent-hash", "x-delayed-message"];
+    types
+        .map(|name| json!({"name": name, "description": format!("The {name} exchange"), "enabled": true}))
+        .into()
+}
+
+pub(super) fn alarms(call: &Call) -> Vec<&'static str> {
+    let pressure = call.broker().pressure();
+    let alarms = [("memory", pressure.memory == MemoryLevel::Alarm), ("disk", pressure.disk_alarm)];
+    alarms.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
+}
+
+/// A user who may not monitor gets the figures of its own vhosts and connections.
+pub(super) fn overview(call: &Call) -> Answer {
+    let (vhosts, sees_all) = (call.vhosts(Some(Tag::Monitoring))?, call.is(Tag::Monitoring));
+    let connections: Vec<_> = vhosts.iter().flat_map(|vhost| call.connections(vhost)).collect();
+    let queues: Vec<_> = vhosts.iter().flat_map(|vhost| vhost.queues()).collect();
+    let of = |protocol| connections.iter().filter(move |connection| connection.info().protocol == protocol);
+    let traffic = |protocol| match sees_all {
+        true => call.broker().traffic(protocol),
+        false => of(protocol).map(|connection| connection.traffic()).sum::<Traffic>(),
+    };
+    let protocols = [Protocol::Amqp, Protocol::Mqtt, Protocol::Stomp].map(|protocol| {
+        let Traffic { published, delivered, .. } = traffic(protocol);
+        let figures =
+            json!({"connections": of(protocol).count(), "published": published, "delivered": delivered});
+        (protocol_id(protocol).to_owned(), figures)
+    });
+    let counters = COUNTERS.map(|(name, counter)| (name.to_owned(), call.broker().counter(counter).into()));
+    let (counts, node) = (totals(&queues), &call.admin.node_name);
+    let listeners = call.admin.listeners.iter().filter(|_| sees_all).map(|(protocol, address)| {
+        json!({"node": node, "protocol": protocol.to_lowercase(), "ip_address": address.ip(), "port": address.port()})
+    });
+    let overview = json!({
+        "management_version": versions()["rabbitmq_version"], "cluster_name": node, "node": node,
+        "rates_mode": "none", "default_queue_type": "classic", "exchange_types": exchange_types(),
+        "listeners": listeners.collect::<Json>(),
+        "message_stats": stats_json(Protocol::ALL.into_iter().map(traffic).sum()),
+        "queue_totals": counts_json(counts),
+        "object_totals": {
+            "connections": connections.len(),
+            "channels": connections.iter().map(|connection| connection.channel_count()).sum::<usize>(),
+            "consumers": counts.consumers,
+            "exchanges": vhosts.iter().map(|vhost| vhost.exchanges().len()).sum::<usize>(),
+            "queues": queues.len(),
+        },
+        "protocols": Map::from_iter(protocols),
+        "counters": Map::from_iter(counters.into_iter().filter(|_| sees_all)),
+        "alarms": alarms(call),
+    });
+    call.show(joined(overview, versions()))
+}
+
+pub(super) fn cluster_name(call: &Call) -> Answer {
+    call.show(json!({"name": call.admin.node_name}))
+}
+
+fn node_json(call: &Call) -> Json {
+    let (alarms, resources) = (alarms(call), call.admin.host.resources());
+    json!({
+        "name": call.admin.node_name, "type": "disc", "running": true, "being_drained": false, "partitions": [],
+        "os_pid": std::process::id().to_string(),
+        "uptime": Timestamp::now().0.saturating_sub(call.admin.started_at.0),
+        "processors": std::thread::available_parallelism().ok(),
+        "mem_used": resources.map(|resources| resources.memory_used),
+        "mem_limit": resources.map(|resources| resources.memory_limit),
+        "mem_alarm": alarms.contains(&"memory"),
+        "disk_free": resources.map(|resources| resources.disk_free),
+        "disk_free_limit": resources.map(|resources| resources.disk_free_limit),
+        "disk_free_alarm": alarms.contains(&"disk"),
+        "rates_mode": "none", "exchange_types": exchange_types(),
+    })
+}
+
+pub(super) fn list(call: &Call) -> Answer {
+    call.list([node_json(call)])
+}
+
+pub(super) fn get(call: &Call) -> Answer {
+    call.show_found((call.name("node") == call.admin.node_name).then(|| node_json(call)))
+}
+
+fn verdict(problem: Option<&str>, details: Json) -> Answer {
+    let (status, outcome) = match problem {
+        None => (StatusCode::OK, json!({"status": "ok"})),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, json!({"status": "failed", "reason": reason})),
+    };
+    Ok((status, Body(joined(outcome, details))).into_response())
+}
+
+pub(super) fn check(call: &Call) -> Answer {
+    match call.optional("check") {
+        Some("alarms" | "local-alarms") if !alarms(call).is_empty() => {
+            let alarms =
+                alarms(call).into_iter().map(|name| json!({"node": call.admin.node_name, "resource": name}));
+            verdict(Some("resource alarm(s) in effect"), json!({"alarms": alarms.collect::<Json>()}))
+        }
+        None
+        | Some(
+            "alarms"
+            | "local-alarms"
+            | "virtual-hosts"
+            | "is-in-service"
+            | "ready-to-serve-clients"
+            | "node-is-quorum-critical",
+        ) => {
+            verdict((!call.admin.host.is_healthy()).then_some("storage has failed; see the log"), Json::Null)
+        }
+        Some(_) => Err(Failure::not_found()),
+    }
+}
+
+pub(super) fn check_port(call: &Call) -> Answer {
+    let port: u16 = call.name("port").parse().map_err(|_| Failure::bad("the port must be a number"))?;
+    let ports: Vec<_> = call.admin.listeners.iter().map(|(_, address)| address.port()).collect();
+    match ports.contains(&port) {
+        true => verdict(None, json!({"port": port})),
+        false => verdict(Some("No active listener"), json!({"missing": port, "ports": ports})),
+    }
+}
+
+pub(super) fn check_protocols(call: &Call) -> Answer {
+    let mut protocols: Vec<_> =
+        call.admin.listeners.iter().map(|(protocol, _)| protocol.to_lowercase()).collect();
+    protocols.dedup();
+    let wanted =
+        call.name("protocols").to_lowercase().replace("amqp091", "amqp").replace("amqp0-9-1", "amqp");
+    let missing: Vec<_> = wanted.split(',').filter(|name| !protocols.iter().any(|own| own == name)).collect();
+    match missing.is_empty() {
+        true => verdict(None, json!({"protocols": protocols})),
+        false => verdict(Some("No active listener"), json!({"missing": missing, "protocols": protocols})),
+    }
+}

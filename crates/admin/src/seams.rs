@@ -1,0 +1,53 @@
+//! What the API needs from beyond the core. The daemon supplies it, since this crate knows no adapter.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use crossmq_core::{Error, Qos};
+
+/// The process and its machine.
+pub trait Host: Send + Sync {
+    /// False once the storage has failed.
+    fn is_healthy(&self) -> bool;
+
+    /// It may block.
+    fn resources(&self) -> Option<Resources>;
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    pub memory_used: u64,
+    pub memory_limit: u64,
+    pub disk_free: u64,
+    pub disk_free_limit: u64,
+}
+
+/// How one protocol spells an exchange and a routing key.
+pub trait Naming: Send + Sync {
+    /// The exchange and key of a message that is sent to `name`, or why none can be.
+    fn route(&self, name: &str) -> Result<(Vec<u8>, Vec<u8>), String>;
+
+    fn name(&self, exchange: &[u8], routing_key: &[u8]) -> Option<String>;
+}
+
+/// MQTT's sessions, online and offline.
+pub trait Sessions: Send + Sync {
+    /// Each is only a key for [`Sessions::get`], so that a long list stays cheap.
+    fn client_ids(&self, vhost: &str) -> Vec<Arc<str>>;
+
+    fn get(&self, vhost: &str, client_id: &str) -> Option<Session>;
+
+    /// Disconnects its client and discards it. Pending until the client has gone.
+    fn poll_delete(&self, vhost: &str, client_id: &str, waker: &Waker) -> Poll<Result<(), Error>>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub user: Arc<str>,
+    pub online: bool,
+    /// The name of its queue, if it has one yet.
+    pub queue: Option<Arc<str>>,
+    pub expiry_seconds: u32,
+    pub subscriptions: Vec<(String, Qos)>,
+}

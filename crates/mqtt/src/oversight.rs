@@ -1,0 +1,111 @@
+//! What an operator sees of sessions and topics, and how an operator ends a session.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker, ready};
+
+use crossmq_core::{Error, Qos, SYSTEM_EXCHANGE, Timestamp};
+
+use crate::address::{Address, EXCHANGE_PREFIX, QUEUE_PREFIX};
+use crate::leases::SessionId;
+use crate::notes::SESSION_PREFIX;
+use crate::{Mqtt, topic};
+
+#[derive(Clone, Debug)]
+pub struct SessionState {
+    pub user: Arc<str>,
+    pub online: bool,
+    /// A clean session has none until it subscribes.
+    pub queue: Option<Arc<str>>,
+    pub expiry_seconds: u32,
+    /// Sorted by filter.
+    pub subscriptions: Vec<(String, Qos)>,
+}
+
+impl Mqtt {
+    /// Of every session, online or offline, in no order.
+    pub fn client_ids(&self, vhost: &str) -> Vec<Arc<str>> {
+        let mut ids = foldhash::HashSet::from_iter(self.0.leases.online(vhost));
+        let queues = self.0.broker.vhost(vhost).map(|vhost| vhost.queues()).unwrap_or_default();
+        ids.extend(queues.iter().filter_map(|queue| Some(queue.name().strip_prefix(SESSION_PREFIX)?.into())));
+        ids.into_iter().collect()
+    }
+
+    pub fn session(&self, vhost: &str, client_id: &str) -> Option<SessionState> {
+        let session = SessionId { vhost: vhost.into(), client_id: client_id.into() };
+        let (name, broker) = (session.queue_name(), &self.0.broker);
+        let queue = broker.connect_internally(vhost).ok()?.find_subscription(&name).ok()?;
+        let saved = queue.as_ref().map(|queue| self.0.read(queue)).unwrap_or_default();
+        let (login, mut filters) = self.0.leases.holder(&session).unzip();
+        let filters = filters.get_or_insert_default();
+        filters.extend(saved.filters.into_iter().map(|(_, request)| (request.filter.into(), request.qos)));
+        for binding in broker.vhost(vhost)?.bindings_to_queue(&name) {
+            if binding.options().plain_filter {
+                let filter = String::from_utf8_lossy(&topic::pattern(binding.key())).into_owned();
+                filters.insert(filter, binding.options().max_qos);
+            }
+        }
+        Some(SessionState {
+            online: login.is_some(),
+            user: login.or_else(|| queue.as_ref()?.keeper().cloned())?,
+            queue: queue.map(|queue| queue.name().clone()),
+            expiry_seconds: saved.terms.expiry_seconds,
+            subscriptions: std::mem::take(filters).into_iter().collect(),
+        })
+    }
+
+    /// Pending until its client has been disconnected. A will that was still waiting is published.
+    pub fn end_session(
+        &self,
+        vhost: &str,
+        client_id: &str,
+        waker: &Waker,
+        now: Timestamp,
+    ) -> Poll<Result<(), Error>> {
+        let session = SessionId { vhost: vhost.into(), client_id: client_id.into() };
+        let login = self.0.leases.holder(&session).map(|(login, _)| login).unwrap_or_default();
+        let Ok(mut lease) = ready!(self.0.leases.claim(&session, &login, waker)) else {
+            return Poll::Ready(Err(Error::Precondition(
+                "another user has just taken this client id".into(),
+            )));
+        };
+        self.0.end(&session, now)?;
+        lease.due_at = Timestamp::NEVER;
+        Poll::Ready(Ok(()))
+    }
+
+    /// The exchange and routing key of a message with this topic.
+    pub fn route(&self, topic: &str) -> Result<(Vec<u8>, Vec<u8>), String> {
+        let topic = topic.as_bytes();
+        if topic.is_empty() || topic::check_name(topic).is_err() {
+            return Err("a topic is not empty, and has no wildcard or control character".into());
+        }
+        Ok(match Address::of(topic) {
+            Address::Topic => (self.0.broker.settings().topic_exchange.clone().into(), topic::pattern(topic)),
+            Address::System => (SYSTEM_EXCHANGE.into(), topic::pattern(topic)),
+            Address::Exchange { name, key } => (name.into(), topic::pattern(key.unwrap_or_default())),
+            Address::Queue(name) => (Vec::new(), name.into()),
+            Address::Invalid => return Err("a $queue topic has no levels behind the queue's name".into()),
+        })
+    }
+
+    /// The topic under which a client reaches that exchange and routing key.
+    pub fn topic(&self, exchange: &[u8], key: &[u8]) -> String {
+        let mut name = Vec::new();
+        topic::push_topic(&mut name, key);
+        let home = match Address::of(&name) {
+            Address::Topic if !key.is_empty() => Some(self.0.broker.settings().topic_exchange.as_str()),
+            Address::System => Some(SYSTEM_EXCHANGE),
+            _ => None,
+        };
+        if exchange.is_empty() {
+            name = QUEUE_PREFIX.into();
+            topic::push_level(&mut name, key);
+        } else if home.is_none_or(|home| home.as_bytes() != exchange) {
+            let mut prefix = EXCHANGE_PREFIX.to_vec();
+            topic::push_level(&mut prefix, exchange);
+            prefix.extend((!key.is_empty()).then_some(b'/'));
+            name.splice(..0, prefix);
+        }
+        String::from_utf8_lossy(&name).into_owned()
+    }
+}
