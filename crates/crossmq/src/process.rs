@@ -1,11 +1,14 @@
 //! What belongs to the process rather than to a daemon within it: log, threads, file limit and signals.
 
+use std::cell::Cell;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use crossmq_core::Timestamp;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,6 +16,8 @@ use tracing::{info, warn};
 
 use crate::config::{Log, LogFormat};
 use crate::{Config, Daemon};
+
+const TIDY_PERIOD: Duration = Duration::from_secs(1);
 
 /// Runs a daemon as the whole process, until SIGTERM or Ctrl-C. SIGHUP has it read `file` again.
 pub fn run(config: Config, file: Option<&Path>) -> Result<()> {
@@ -74,6 +79,34 @@ fn runtime(threads: u16) -> io::Result<Runtime> {
     match threads.get() {
         // A lone thread has nobody to steal from or to wake, and is spared the bookkeeping for both.
         1 => Builder::new_current_thread().enable_all().build(),
-        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+        threads => {
+            let runtime = Builder::new_multi_thread()
+                .worker_threads(threads)
+                .on_thread_park(tidy_heap)
+                .enable_all()
+                .build()?;
+            runtime.spawn(rouse_workers(threads));
+            Ok(runtime)
+        }
+    }
+}
+
+/// What one thread has freed of another's memory stays with that other until it calls the allocator.
+fn tidy_heap() {
+    thread_local! {
+        static DUE: Cell<Timestamp> = const { Cell::new(Timestamp(0)) };
+    }
+    let now = Timestamp::now();
+    if now >= DUE.get() {
+        DUE.set(now + TIDY_PERIOD);
+        mimalloc::collect(false);
+    }
+}
+
+/// A burst of empty tasks wakes idle workers, which tidy their heaps as they go back to sleep.
+async fn rouse_workers(threads: usize) {
+    loop {
+        tokio::time::sleep(TIDY_PERIOD).await;
+        (0..2 * threads).for_each(|_| drop(tokio::spawn(async {})));
     }
 }
