@@ -8,6 +8,7 @@ mod fields;
 mod gate;
 mod listing;
 mod message;
+mod page;
 mod seams;
 
 use std::net::SocketAddr;
@@ -40,6 +41,7 @@ pub struct Admin {
 /// Answers requests until it is dropped.
 pub async fn serve(listener: TcpListener, admin: Arc<Admin>) {
     let routes = Router::new()
+        .merge(page::routes())
         .route("/health", get(health))
         .route("/api/{*path}", any(gate::answer))
         .with_state(admin);

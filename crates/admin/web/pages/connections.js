@@ -2,7 +2,7 @@
 
 import { path } from "../api.js";
 import { deleteButton } from "../parts/deletion.js";
-import { connectionLink, link, protocolBadge, userLink, vhostColumn, vhostLink } from "../parts/names.js";
+import { link, protocolBadge, userLink, vhostColumn, vhostLink } from "../parts/names.js";
 import { count, duration, moment } from "../ui/format.js";
 import { badge, pairs, panel } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
@@ -10,7 +10,7 @@ import { liveTable } from "../ui/table.js";
 import { CHANNEL_COLUMNS } from "./channels.js";
 
 /** @param {Api.Connection} connection */
-const clientName = ({ client_id }) => client_id ?? "";
+const clientName = ({ client_id, name }) => client_id || name;
 
 /** @param {Api.Connection} connection */
 const protocol = ({ protocol_id, protocol }) => protocolBadge(protocol_id, protocol);
@@ -26,11 +26,11 @@ export const main = (view) =>
     source: view.vhost ? path`vhosts/${view.vhost}/connections` : "connections",
     columns: [
       {
-        title: "Connection",
-        sort: "name",
-        cell: (/** @type {Api.Connection} */ row) => connectionLink(row.name),
+        title: "Client",
+        sort: "client_id",
+        cell: (/** @type {Api.Connection} */ row) => link(clientName(row), "connections", row.name),
       },
-      { title: "Client", sort: "client_id", cell: clientName },
+      { title: "Connection", sort: "name", minor: true, cell: (row) => row.name },
       { title: "Protocol", sort: "protocol_id", cell: protocol },
       ...vhostColumn(view),
       { title: "User", sort: "user", minor: true, cell: (row) => row.user },
@@ -52,7 +52,7 @@ export function detail(view) {
   return detailPage(view, {
     list: ["connections", "Connections"],
     source: resource,
-    title: (/** @type {Api.Connection} */ connection) => clientName(connection) || name,
+    title: clientName,
     lead: (connection) => [protocol(connection), state(connection)],
     actions: () =>
       deleteButton({

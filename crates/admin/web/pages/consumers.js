@@ -31,7 +31,7 @@ const COLUMNS = [
   { title: "Connection", minor: true, cell: (row) => connectionLink(row.channel_details.connection_name) },
   { title: "Protocol", minor: true, cell: (row) => protocolBadge(row.protocol_id) },
   { title: "State", minor: true, cell: activity },
-  { title: "Acks", minor: true, cell: (row) => yesNo(row.ack_required) },
+
   { title: "Prefetch", numeric: true, minor: true, cell: prefetch },
 ];
 

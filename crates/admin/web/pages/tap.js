@@ -21,7 +21,7 @@ const fields = ({ vhost, query }) => [
     value: "#",
     required: true,
     half: true,
-    hint: "Words between dots: * stands for one, # for any number. The MQTT topic a/b is a.b here.",
+    hint: "* is one word, # any number. MQTT's a/b is a.b here.",
   },
 ];
 

@@ -83,7 +83,8 @@ function untangle(columns, edges) {
       ? feeders.reduce((sum, row) => sum + row) / feeders.length
       : Number.MAX_SAFE_INTEGER;
   };
-  for (const column of columns) {
+  // Exchanges are sorted twice, because some are fed by others.
+  for (const column of columns.toSpliced(1, 0, columns[1])) {
     column.sort(
       (a, b) =>
         pull(a) - pull(b) ||
@@ -105,7 +106,7 @@ export function graph(vhost, flows, history) {
   const clientBoxes = (side, clients) =>
     unique(clients, ({ connection }) => connection).map(({ connection, protocol, client_id }) => ({
       id: `${side}:${connection}`,
-      title: client_id || connection,
+      title: client_id || connection.split(" ->")[0],
       protocol,
       note: withRate(PROTOCOLS[protocol] ?? "Broker", `${side}:${connection}`),
       href: address(["connections", connection]),
@@ -116,9 +117,9 @@ export function graph(vhost, flows, history) {
     note: type,
     href: address(["exchanges", vhost, exchangeId(name)]),
   }));
-  const queues = flows.queues.map(({ name, messages }) => ({
+  const queues = flows.queues.map(({ name, kind, messages }) => ({
     id: `q:${name}`,
-    title: name,
+    title: kind === "named" ? name : name.replace(/^amq\./, ""),
     note: withRate(plural(messages, "message"), `q:${name}`),
     href: address(["queues", vhost, name]),
   }));
