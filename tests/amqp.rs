@@ -184,7 +184,7 @@ async fn only_what_is_committed_survives_a_crash() {
         channel
             .basic_publish("".into(), "q".into(), Default::default(), body.as_bytes(), persistent())
             .await
-            .unwrap()
+            .unwrap();
     };
     publish("undone").await;
     channel.tx_rollback().await.unwrap();
