@@ -138,10 +138,11 @@ async fn daemon_starts_and_stops_within_another_program() {
     let folder = tempfile::tempdir().unwrap();
     for _ in 0..2 {
         let mut config = crossmq::Config { data_dir: folder.path().into(), ..Default::default() };
-        (config.amqp.enabled, config.mqtt.enabled, config.stomp.enabled) = (false, false, false);
-        config.http.listen.0 = vec![([127, 0, 0, 1], 0).into()];
+        (config.amqp.listening.enabled, config.mqtt.listening.enabled, config.stomp.listening.enabled) =
+            (false, false, false);
+        config.http.listening.listen.0 = vec![([127, 0, 0, 1], 0).into()];
         let daemon = crossmq::Daemon::start(config).await.unwrap();
-        let &[("HTTP", address)] = daemon.addresses() else { panic!("{:?}", daemon.addresses()) };
+        let &[(_, address)] = daemon.addresses() else { panic!("{:?}", daemon.addresses()) };
         assert_healthy(address).await;
         daemon.stop().await.unwrap();
     }

@@ -15,3 +15,4 @@ mod login;
 mod mqtt;
 mod permissions;
 mod stomp;
+mod transports;

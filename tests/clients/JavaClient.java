@@ -2,12 +2,14 @@ import com.rabbitmq.client.AMQP;
 import com.rabbitmq.client.Channel;
 import com.rabbitmq.client.Connection;
 import com.rabbitmq.client.ConnectionFactory;
+import com.rabbitmq.client.DefaultSaslConfig;
 import com.rabbitmq.client.Delivery;
 import java.util.HexFormat;
 import java.util.Map;
 import java.util.Scanner;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import javax.net.ssl.SSLContext;
 
 /** AMQP through RabbitMQ's Java client. all_pairs.py describes the arguments. */
 final class JavaClient {
@@ -16,6 +18,16 @@ final class JavaClient {
         factory.setHost("127.0.0.1");
         factory.setPort(Integer.parseInt(arguments[1]));
         factory.setAutomaticRecoveryEnabled(false);
+        String folder = System.getenv("CERTIFICATES");
+        if (folder != null) {
+            for (String store : new String[] {"keyStore", "trustStore"}) {
+                System.setProperty("javax.net.ssl." + store, folder + "/java.p12");
+                System.setProperty("javax.net.ssl." + store + "Password", "changeit");
+            }
+            factory.useSslProtocol(SSLContext.getDefault());
+            factory.enableHostnameVerification();
+            factory.setSaslConfig(DefaultSaslConfig.EXTERNAL);
+        }
         try (Connection connection = factory.newConnection()) {
             if (arguments[0].equals("send")) {
                 send(connection.createChannel(), arguments[2]);

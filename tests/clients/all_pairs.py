@@ -6,6 +6,9 @@ Each client is a program with two uses:
                                content type and the header `sender`, and waits for the broker's answer
     CLIENT receive PORT COUNT  subscribes to clients/+, prints "ready", and then acknowledges and prints
                                COUNT messages as "TOPIC CONTENT-TYPE SENDER HEX"
+
+If the variable CERTIFICATES names a folder from tests/certificates, all of them use TLS, and log in by the
+client certificate alone.
 """
 
 import os
@@ -19,6 +22,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+import certificates
 
 HERE = Path(__file__).resolve().parent
 PATIENCE_SECONDS = 180
@@ -50,10 +55,27 @@ def killed_afterwards(process: subprocess.Popen[str]) -> Iterator[subprocess.Pop
             process.kill()
 
 
+def tls_settings() -> dict[str, str]:
+    """Declaring a user ends guest and anonymous access, so only the certificate can let a client in."""
+    settings = {
+        "CROSSMQ_TLS__CERTIFICATE_FILE": f"{certificates.FOLDER}/server.pem",
+        "CROSSMQ_TLS__KEY_FILE": f"{certificates.FOLDER}/server.key",
+        "CROSSMQ_TLS__CLIENT_CA_FILE": certificates.CA,
+        "CROSSMQ_USERS__DEVICE__TAGS": "administrator",
+    }
+    for name in ["AMQP", "MQTT", "STOMP"]:
+        settings[f"CROSSMQ_{name}__LISTEN"] = "none"
+        settings[f"CROSSMQ_{name}__TLS_LISTEN"] = "127.0.0.1:0"
+        settings[f"CROSSMQ_{name}__CLIENT_CERTIFICATES"] = "required"
+    return settings
+
+
 @contextmanager
 def daemon(binary: str, folder: str) -> Iterator[dict[str, str]]:
     """Gives the port of each protocol."""
     listen = {f"CROSSMQ_{name}__LISTEN": "127.0.0.1:0" for name in ["AMQP", "MQTT", "STOMP", "HTTP"]}
+    if certificates.FOLDER:
+        listen |= tls_settings()
     started = subprocess.Popen(
         [binary], cwd=folder, env=os.environ | listen, stderr=subprocess.PIPE, text=True
     )
@@ -64,7 +86,7 @@ def daemon(binary: str, folder: str) -> Iterator[dict[str, str]]:
             assert line, f"the daemon did not start:\n{log}"
             log += line
         try:
-            yield dict(re.findall(r"listening for (\w+) on 127\.0\.0\.1:(\d+)", log))
+            yield dict(re.findall(r"listening for (\w+)(?:\+TLS)? on 127\.0\.0\.1:(\d+)", log))
         finally:
             process.terminate()
             print(process.communicate()[1], end="", file=sys.stderr)

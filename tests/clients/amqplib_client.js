@@ -35,10 +35,21 @@ async function receive(channel, count) {
   });
 }
 
+/**
+ * @param {string} port
+ * @returns {Promise<import("amqplib").ChannelModel>}
+ */
+function connect(port) {
+  const folder = process.env.CERTIFICATES;
+  if (!folder) return amqp.connect(`amqp://127.0.0.1:${port}`);
+  const [ca, cert, key] = ["ca.pem", "client.pem", "client.key"].map((name) => readFileSync(`${folder}/${name}`));
+  return amqp.connect(`amqps://127.0.0.1:${port}`, { ca, cert, key, credentials: amqp.credentials.external() });
+}
+
 /** @returns {Promise<void>} */
 async function main() {
   const [action, port, argument] = process.argv.slice(2);
-  const connection = await amqp.connect(`amqp://127.0.0.1:${port}`);
+  const connection = await connect(port);
   const channel = await connection.createConfirmChannel();
   await (action === "send" ? send(channel, argument) : receive(channel, Number(argument)));
   await channel.close();

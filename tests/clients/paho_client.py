@@ -3,6 +3,7 @@
 import sys
 from queue import SimpleQueue
 
+import certificates
 from paho.mqtt import client as mqtt
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -12,6 +13,8 @@ messages: SimpleQueue[mqtt.MQTTMessage] = SimpleQueue()
 client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
 client.on_subscribe = lambda *_: print("ready", flush=True)
 client.on_message = lambda _client, _data, message: messages.put(message)
+if certificates.FOLDER:
+    client.tls_set_context(certificates.context())
 client.connect("127.0.0.1", int(port))
 client.loop_start()
 if action == "send":

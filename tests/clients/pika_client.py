@@ -3,10 +3,15 @@
 import sys
 from itertools import islice
 
+import certificates
 import pika
 
 action, port, argument = sys.argv[1:]
-with pika.BlockingConnection(pika.ConnectionParameters("127.0.0.1", int(port))) as connection:
+parameters = pika.ConnectionParameters("127.0.0.1", int(port))
+if certificates.FOLDER:
+    parameters.ssl_options = pika.SSLOptions(certificates.context(), "127.0.0.1")
+    parameters.credentials = pika.credentials.ExternalCredentials()
+with pika.BlockingConnection(parameters) as connection:
     channel = connection.channel()
     if action == "send":
         channel.confirm_delivery()

@@ -1,6 +1,5 @@
 //! What every API request goes through: its route, its login, its user's tags, and the limit on its body.
 
-use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::body::to_bytes;
@@ -8,7 +7,6 @@ use axum::extract::{ConnectInfo, Query, Request, State};
 use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -21,6 +19,7 @@ use crate::Admin;
 use crate::api::{Handler, ROUTES};
 use crate::call::{Call, Tag};
 use crate::failure::{Failure, Result};
+use crate::listener::Caller;
 
 const REQUESTED_WITH: &str = "x-requested-with";
 const MAX_DEFINITIONS_BYTES: usize = 256 << 20;
@@ -30,11 +29,11 @@ static RUNNING: Semaphore = Semaphore::const_new(32);
 
 pub(crate) async fn answer(
     State(admin): State<Arc<Admin>>,
-    ConnectInfo(address): ConnectInfo<SocketAddr>,
+    ConnectInfo(caller): ConnectInfo<Caller>,
     request: Request,
 ) -> Response {
     let wants_challenge = !request.headers().contains_key(REQUESTED_WITH);
-    let mut response = run(admin, address, request).await.into_response();
+    let mut response = run(admin, caller, request).await.into_response();
     let is_refused = response.status() == StatusCode::UNAUTHORIZED;
     let headers = response.headers_mut();
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
@@ -45,10 +44,10 @@ pub(crate) async fn answer(
     response
 }
 
-async fn run(admin: Arc<Admin>, address: SocketAddr, request: Request) -> Result<Response> {
+async fn run(admin: Arc<Admin>, caller: Caller, request: Request) -> Result<Response> {
     let (head, body) = request.into_parts();
     let Route { tag, handler, names } = find_route(&head.method, head.uri.path())?;
-    let peer = Peer { foreign_origin: is_foreign(&head.headers), ..Peer::new(address) };
+    let peer = caller.peer(&head.headers);
     if head.method == Method::POST && could_be_forged(&head.headers) {
         let reason = "a page from another origin must send application/json";
         return Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", reason));
@@ -133,17 +132,6 @@ fn has_other_origin(headers: &HeaderMap) -> bool {
         let authority = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
         authority.is_none_or(|(_, authority)| !authority.eq_ignore_ascii_case(host))
     })
-}
-
-/// Any name but `localhost` might be a stranger's that was made to resolve to this machine.
-fn is_foreign(headers: &HeaderMap) -> bool {
-    let is_own = |host: &HeaderValue| {
-        Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
-            let name = authority.host();
-            name.eq_ignore_ascii_case("localhost") || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-        })
-    };
-    has_other_origin(headers) || !headers.get(HOST).is_none_or(is_own)
 }
 
 /// A browser adds a remembered password to any page's form. For JSON it would ask first, and be refused.

@@ -6,6 +6,7 @@ mod definitions;
 mod failure;
 mod fields;
 mod gate;
+mod listener;
 mod listing;
 mod message;
 mod page;
@@ -19,9 +20,10 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{any, get};
 use crossmq_core::{Broker, Timestamp};
-use tokio::net::TcpListener;
+use crossmq_net::Port;
 
 pub use self::definitions::import_file;
+use self::listener::{Caller, Connections};
 pub use self::seams::{Host, Naming, Resources, Session, Sessions};
 
 /// All that the HTTP port serves.
@@ -31,22 +33,22 @@ pub struct Admin {
     /// Such as `crossmq@gateway-1`.
     pub node_name: String,
     pub started_at: Timestamp,
-    /// Each protocol's name with an address that it listens on.
-    pub listeners: Vec<(&'static str, SocketAddr)>,
+    /// Each port's name, such as "MQTT" or "MQTT+WSS", with its address.
+    pub listeners: Vec<(String, SocketAddr)>,
     pub mqtt_sessions: Box<dyn Sessions>,
     pub mqtt_topics: Box<dyn Naming>,
     pub stomp_destinations: Box<dyn Naming>,
 }
 
 /// Answers requests until it is dropped.
-pub async fn serve(listener: TcpListener, admin: Arc<Admin>) {
+pub async fn serve(port: Port, admin: Arc<Admin>) {
     let routes = Router::new()
         .merge(page::routes())
         .route("/health", get(health))
         .route("/api/{*path}", any(gate::answer))
         .with_state(admin);
     // It retries a failed accept by itself, and so never returns.
-    let _ = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await;
+    let _ = axum::serve(Connections(port), routes.into_make_service_with_connect_info::<Caller>()).await;
 }
 
 async fn health(State(admin): State<Arc<Admin>>) -> (StatusCode, &'static str) {

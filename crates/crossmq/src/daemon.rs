@@ -13,7 +13,7 @@ use crossmq_amqp::Amqp;
 use crossmq_core::session::Adapter;
 use crossmq_core::{Broker, Timestamp};
 use crossmq_mqtt::Mqtt;
-use crossmq_net::{Roster, Timer};
+use crossmq_net::{Port, Roster, Timer};
 use crossmq_stomp::Stomp;
 use crossmq_store::{Options, Store};
 use rustix::process::{Resource, getrlimit};
@@ -22,7 +22,7 @@ use tracing::info;
 
 use crate::Config;
 use crate::access::{self, Access};
-use crate::listen::Ports;
+use crate::listen::{self, Keys, Ports};
 use crate::management::{Machine, Seen, node_name};
 use crate::monitor::Monitor;
 
@@ -32,7 +32,8 @@ const MQTT_TICK: Duration = Duration::from_millis(100);
 
 /// A running broker with its listeners.
 pub struct Daemon {
-    addresses: Vec<(&'static str, SocketAddr)>,
+    addresses: Vec<(String, SocketAddr)>,
+    keys: Keys,
     listeners: JoinSet<()>,
     roster: Arc<Roster>,
     clocks: JoinSet<()>,
@@ -46,10 +47,9 @@ impl Daemon {
     /// Returns when clients are being served. Its tasks run on the current tokio runtime.
     pub async fn start(config: Config) -> Result<Self> {
         // Ports first: a busy one is reported before a long recovery, during which clients can queue up.
-        let amqp = Ports::open("AMQP", &config.amqp)?;
-        let mqtt = Ports::open("MQTT", &config.mqtt)?;
-        let stomp = Ports::open("STOMP", &config.stomp)?;
-        let http = Ports::open("HTTP", &config.http)?;
+        let roster = Roster::new(connection_limit(config.resources.max_connections));
+        let keys = Keys::read(&config)?;
+        let [amqp, mqtt, stomp, http] = listen::open(&config, &keys, &roster)?;
 
         let passwords = access::passwords()?;
         let access = Access::read(&config, passwords.clone())?;
@@ -69,7 +69,8 @@ impl Daemon {
         let mut daemon = Self {
             addresses: Vec::new(),
             listeners: JoinSet::new(),
-            roster: Roster::new(connection_limit(config.resources.max_connections)),
+            keys,
+            roster,
             clocks: JoinSet::new(),
             monitor: Monitor::start(&config.resources, config.data_dir, broker.clone())?,
             store: store.clone(),
@@ -85,31 +86,36 @@ impl Daemon {
         daemon.serve(mqtt, mqtt_adapter.clone())?;
         let stomp_adapter = Stomp::new(broker.clone(), config.stomp.settings);
         daemon.serve(stomp, Arc::new(stomp_adapter.clone()))?;
-        let own_addresses =
-            http.listeners.iter().filter_map(|listener| Some(("HTTP", listener.local_addr().ok()?)));
+        let own_addresses = http.iter().filter_map(|(name, port)| Some((name.clone(), port.address().ok()?)));
         let admin = Arc::new(Admin {
             broker,
             host: Box::new(Machine { store, gauge: daemon.monitor.gauge.clone() }),
             node_name: node_name(),
             started_at: Timestamp::now(),
-            listeners: daemon.addresses.iter().copied().chain(own_addresses).collect(),
+            listeners: daemon.addresses.iter().cloned().chain(own_addresses).collect(),
             mqtt_sessions: Box::new(Seen(Mqtt::clone(&mqtt_adapter))),
             mqtt_topics: Box::new(Seen(Mqtt::clone(&mqtt_adapter))),
             stomp_destinations: Box::new(Seen(stomp_adapter)),
         });
-        daemon.listen(http, |listener| crossmq_admin::serve(listener, admin.clone()))?;
+        daemon.listen(http, |port| crossmq_admin::serve(port, admin.clone()))?;
         Ok(daemon)
     }
 
-    /// Each protocol's name with an address that it listens on.
-    pub fn addresses(&self) -> &[(&'static str, SocketAddr)] {
+    /// Each port's name, such as "MQTT" or "MQTT+WSS", with its address.
+    pub fn addresses(&self) -> &[(String, SocketAddr)] {
         &self.addresses
     }
 
-    /// Takes the users, vhosts and limits of `config`. If it fails, nothing has changed.
+    /// Takes the users, vhosts, limits and certificates of `config`. If it fails, nothing has changed.
     pub async fn reload(&self, config: Config) -> Result<()> {
-        let (broker, passwords) = (self.broker.clone(), self.passwords.clone());
-        spawn_blocking(move || Access::read(&config, passwords)?.apply(&broker)).await?
+        let (broker, passwords, keys) = (self.broker.clone(), self.passwords.clone(), self.keys.clone());
+        spawn_blocking(move || {
+            let renew_certificates = keys.renewal(&config)?;
+            Access::read(&config, passwords)?.apply(&broker)?;
+            renew_certificates();
+            Ok(())
+        })
+        .await?
     }
 
     /// Says goodbye to every client, syncs what is left and unlocks the data folder.
@@ -122,19 +128,18 @@ impl Daemon {
     }
 
     fn serve(&mut self, ports: Ports, adapter: Arc<impl Adapter>) -> Result<()> {
-        let roster = self.roster.clone();
-        self.listen(ports, |listener| crossmq_net::serve(listener, adapter.clone(), roster.clone()))
+        self.listen(ports, |port| port.serve(adapter.clone()))
     }
 
-    fn listen<F>(&mut self, ports: Ports, serve: impl Fn(tokio::net::TcpListener) -> F) -> Result<()>
+    fn listen<F>(&mut self, ports: Ports, serve: impl Fn(Port) -> F) -> Result<()>
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        for listener in ports.listeners {
-            let address = listener.local_addr()?;
-            info!("listening for {} on {address}", ports.protocol);
-            self.addresses.push((ports.protocol, address));
-            self.listeners.spawn(serve(listener));
+        for (name, port) in ports {
+            let address = port.address()?;
+            info!("listening for {name} on {address}");
+            self.addresses.push((name, address));
+            self.listeners.spawn(serve(port));
         }
         Ok(())
     }

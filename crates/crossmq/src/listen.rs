@@ -1,45 +1,113 @@
-//! Opens the ports that a section of the configuration names.
+//! Opens the ports that the configuration names, and keeps their certificates up to date.
 
 use std::io;
 use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use crossmq_net::{Certificates, ClientCertificates, Framing, Port, Roster, Tls, Transport};
 use rustix::io::Errno;
 use tokio::net::TcpListener;
 use tracing::info;
 
-use crate::config::Section;
+use crate::Config;
+use crate::config::{Addresses, Listening};
 
-pub(crate) struct Ports {
-    pub(crate) protocol: &'static str,
-    pub(crate) listeners: Vec<TcpListener>,
-}
+const MQTT_FRAMING: Framing = Framing { subprotocols: &["mqtt", "mqttv3.1"], frame_len: None };
+const STOMP_FRAMING: Framing = Framing {
+    subprotocols: &["v12.stomp", "v11.stomp", "v10.stomp"],
+    frame_len: Some(crossmq_stomp::written_frame_len),
+};
 
-impl Ports {
-    /// One listener for each address of the section, or none if it is switched off.
-    pub(crate) fn open<S, const PORT: u16>(
-        protocol: &'static str,
-        section: &Section<S, PORT>,
-    ) -> Result<Self> {
-        let addresses = if section.enabled { &section.listen.0[..] } else { &[] };
-        let has_ipv4 = addresses.iter().any(SocketAddr::is_ipv4);
-        let key = format!("{}.listen", protocol.to_lowercase());
-        let mut listeners = Vec::new();
-        for &address in addresses {
-            match crossmq_net::bind(address) {
-                Ok(listener) => listeners.push(listener),
-                Err(error) if has_ipv4 && lacks_ipv6(address, &error) => {
-                    info!("leaving out {address} for {protocol}: this machine has no IPv6");
-                }
-                Err(error) if error.kind() == io::ErrorKind::AddrInUse => bail!(
-                    "cannot listen for {protocol} on {address}: address in use; \
-                     stop the other program or set {key}"
-                ),
-                Err(error) => bail!("cannot listen for {protocol} on {address}: {error}; check {key}"),
+/// The ports of one protocol, each with a name such as "MQTT" or "MQTT+WSS".
+pub(crate) type Ports = Vec<(String, Port)>;
+
+/// The TLS of each of [`Config::sections`] that has any.
+#[derive(Clone)]
+pub(crate) struct Keys([Option<Arc<Tls>>; 4]);
+
+impl Keys {
+    pub(crate) fn read(config: &Config) -> Result<Self> {
+        let mut keys = Self(Default::default());
+        for (tls, (protocol, section)) in keys.0.iter_mut().zip(config.sections()) {
+            if section.has_tls() {
+                *tls = Some(Tls::new(certificates(config, protocol, section)?));
             }
         }
-        Ok(Self { protocol, listeners })
+        let asks = |(_, section): &(_, &Listening)| section.client_certificates != ClientCertificates::None;
+        ensure!(
+            config.tls.client_ca_file == Path::new("") || config.sections().iter().any(asks),
+            "tls.client_ca_file is set, but no port asks for certificates; set client_certificates for a protocol"
+        );
+        Ok(keys)
     }
+
+    /// Reads every file again. Nothing changes until the result is called.
+    pub(crate) fn renewal(&self, config: &Config) -> Result<impl FnOnce()> {
+        let mut renewed = Vec::new();
+        for (tls, (protocol, section)) in self.0.iter().zip(config.sections()) {
+            if let Some(tls) = tls {
+                // It would go on listening, but no longer with the section's demand for certificates.
+                ensure!(section.has_tls(), "closing the TLS ports of {protocol} takes a restart");
+                renewed.push((tls, certificates(config, protocol, section)?));
+            }
+        }
+        Ok(|| renewed.into_iter().for_each(|(tls, certificates)| tls.replace(certificates)))
+    }
+}
+
+fn certificates(config: &Config, protocol: &str, section: &Listening) -> Result<Certificates> {
+    Certificates::read(&config.tls, section.client_certificates)
+        .with_context(|| format!("cannot set up TLS for {protocol}"))
+}
+
+/// The ports of each of [`Config::sections`]; none for one that is switched off.
+pub(crate) fn open(config: &Config, keys: &Keys, roster: &Arc<Roster>) -> Result<[Ports; 4]> {
+    let mut ports: [Ports; 4] = Default::default();
+    let framings = [None, Some(MQTT_FRAMING), Some(STOMP_FRAMING), None];
+    for (index, (protocol, section)) in config.sections().into_iter().enumerate() {
+        let (tls, framing) = (&keys.0[index], framings[index]);
+        let kinds = [
+            ("", "listen", &section.listen, None, None),
+            ("+TLS", "tls_listen", &section.tls_listen, tls.clone(), None),
+            ("+WS", "ws_listen", &section.ws_listen, None, framing),
+            ("+WSS", "wss_listen", &section.wss_listen, tls.clone(), framing),
+        ];
+        for (suffix, key, addresses, tls, websocket) in kinds.into_iter().filter(|_| section.enabled) {
+            let transport = Transport {
+                proxies: section.proxies.0.iter().map(|network| network.0).collect(),
+                tls,
+                websocket,
+                allowed_origins: config.allowed_origins.0.clone(),
+                handshake_time: config.broker.limits.login_timeout,
+            };
+            let (name, key) = (format!("{protocol}{suffix}"), format!("{}.{key}", protocol.to_lowercase()));
+            for listener in bind(&name, &key, addresses)? {
+                ports[index].push((name.clone(), Port::new(listener, transport.clone(), roster.clone())));
+            }
+        }
+    }
+    Ok(ports)
+}
+
+fn bind(protocol: &str, key: &str, Addresses(addresses): &Addresses) -> Result<Vec<TcpListener>> {
+    let has_ipv4 = addresses.iter().any(SocketAddr::is_ipv4);
+    let mut listeners = Vec::new();
+    for &address in addresses {
+        match crossmq_net::bind(address) {
+            Ok(listener) => listeners.push(listener),
+            Err(error) if has_ipv4 && lacks_ipv6(address, &error) => {
+                info!("leaving out {address} for {protocol}: this machine has no IPv6");
+            }
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => bail!(
+                "cannot listen for {protocol} on {address}: address in use; \
+                     stop the other program or set {key}"
+            ),
+            Err(error) => bail!("cannot listen for {protocol} on {address}: {error}; check {key}"),
+        }
+    }
+    Ok(listeners)
 }
 
 /// Every machine with IPv6 has `[::1]` and `[::]`. Any other address that is missing is a mistake.

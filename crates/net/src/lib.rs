@@ -5,13 +5,23 @@ mod connection;
 mod gather;
 mod input;
 mod listener;
+mod origin;
 mod output;
+mod proxy;
+mod read_ahead;
 mod roster;
 #[cfg(test)]
 mod tests;
 mod timer;
+mod tls;
+mod transport;
+mod websocket;
 mod wire;
 
-pub use listener::{bind, serve};
+pub use listener::{Port, bind};
+pub use origin::Origin;
 pub use roster::Roster;
 pub use timer::Timer;
+pub use tls::{Certificates, ClientCertificates, NameField, Tls, TlsSettings};
+pub use transport::{Stream, Transport};
+pub use websocket::Framing;

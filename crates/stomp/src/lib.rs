@@ -23,6 +23,7 @@ use crossmq_core::session::{Adapter, Peer};
 use crossmq_core::{Broker, DEFAULT_VHOST, Timestamp};
 use serde::Deserialize;
 
+pub use crate::codec::written_frame_len;
 pub use crate::session::Session;
 
 /// What an operator can set under `[stomp]`. The other limits are the broker's.

@@ -154,7 +154,10 @@ pub(super) fn check_protocols(call: &Call) -> Answer {
     protocols.dedup();
     let wanted =
         call.name("protocols").to_lowercase().replace("amqp091", "amqp").replace("amqp0-9-1", "amqp");
-    let missing: Vec<_> = wanted.split(',').filter(|name| !protocols.iter().any(|own| own == name)).collect();
+    let missing: Vec<_> = wanted
+        .split(',')
+        .filter(|name| !protocols.iter().any(|own| own == name || own.split('+').next() == Some(name)))
+        .collect();
     match missing.is_empty() {
         true => verdict(None, json!({"protocols": protocols})),
         false => verdict(Some("No active listener"), json!({"missing": missing, "protocols": protocols})),

@@ -5,8 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
-/// One or more addresses, written as a list or as text with commas.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Addresses, written as a list, as text with commas, or as `"none"`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Addresses(pub Vec<SocketAddr>);
 
 impl Addresses {
@@ -33,7 +33,7 @@ impl<'de> Visitor<'de> for AddressesVisitor {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Addresses, E> {
         let mut addresses = Vec::new();
-        for item in text.split(',').map(str::trim) {
+        for item in text.split(',').map(str::trim).filter(|item| !item.eq_ignore_ascii_case("none")) {
             let parsed = match item.to_ascii_lowercase().strip_prefix("localhost:") {
                 Some(port) => port.parse().ok().map(|port| Addresses::localhost(port).0),
                 None => item.parse().ok().map(|address| vec![address]),
@@ -48,9 +48,6 @@ impl<'de> Visitor<'de> for AddressesVisitor {
         let mut addresses = Vec::new();
         while let Some(Addresses(item)) = items.next_element()? {
             addresses.extend(item);
-        }
-        if addresses.is_empty() {
-            return Err(Error::custom("the list is empty (`enabled = false` switches a protocol off)"));
         }
         Ok(Addresses(addresses))
     }

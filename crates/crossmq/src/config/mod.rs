@@ -3,6 +3,7 @@
 pub mod access;
 mod addresses;
 mod broker;
+mod list;
 mod section;
 #[cfg(test)]
 mod tests;
@@ -18,13 +19,15 @@ use serde::Deserialize;
 use tracing::Level;
 
 pub use self::addresses::Addresses;
-pub use self::section::Section;
+pub use self::list::{List, Network};
+pub use self::section::{Listening, Section};
 pub use self::value::{LogFormat, MemoryLimit};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub data_dir: PathBuf,
+    pub allowed_origins: List<crossmq_net::Origin>,
     pub log: Log,
     pub resources: Resources,
     #[serde(with = "broker::Settings")]
@@ -33,9 +36,10 @@ pub struct Config {
     pub tokens: crossmq_auth::TokenSettings,
     pub users: BTreeMap<String, access::Users>,
     pub vhosts: BTreeMap<String, access::Limits>,
+    pub tls: crossmq_net::TlsSettings,
     pub amqp: Section<crossmq_amqp::Settings, 5672>,
-    pub mqtt: Section<crossmq_mqtt::Settings, 1883>,
-    pub stomp: Section<crossmq_stomp::Settings, 61613>,
+    pub mqtt: Section<crossmq_mqtt::Settings, 1883, true>,
+    pub stomp: Section<crossmq_stomp::Settings, 61613, true>,
     pub http: Section<Http, 15672>,
 }
 
@@ -43,6 +47,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             data_dir: "data".into(),
+            allowed_origins: List::default(),
             log: Log::default(),
             resources: Resources::default(),
             broker: crossmq_core::Settings::default(),
@@ -50,6 +55,7 @@ impl Default for Config {
             tokens: crossmq_auth::TokenSettings::default(),
             users: BTreeMap::new(),
             vhosts: BTreeMap::new(),
+            tls: crossmq_net::TlsSettings::default(),
             amqp: Section::default(),
             mqtt: Section::default(),
             stomp: Section::default(),
@@ -125,6 +131,18 @@ impl Config {
         let config = config.map_err(|error| anyhow::anyhow!(access::without_secrets(&error.to_string())))?;
         anyhow::ensure!(config.data_dir != Path::new(""), "data_dir is empty; name a folder");
         anyhow::ensure!(config.resources.max_connections > 0, "resources.max_connections must be at least 1");
+        config.sections().into_iter().try_for_each(|(name, section)| section.check(&name.to_lowercase()))?;
         Ok(config)
+    }
+
+    /// Each protocol's name, with its ports.
+    pub(crate) fn sections(&self) -> [(&'static str, &Listening); 4] {
+        let Self { amqp, mqtt, stomp, http, .. } = self;
+        [
+            ("AMQP", &amqp.listening),
+            ("MQTT", &mqtt.listening),
+            ("STOMP", &stomp.listening),
+            ("HTTP", &http.listening),
+        ]
     }
 }

@@ -4,32 +4,83 @@
 
 use std::fmt;
 
+use crossmq_net::ClientCertificates;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Visitor};
 
-use super::Addresses;
+use super::{Addresses, List, Network};
 
-#[derive(Debug)]
-pub struct Section<S, const PORT: u16> {
-    pub enabled: bool,
-    pub listen: Addresses,
+/// `WEB` says whether the protocol can travel over WebSocket.
+pub struct Section<S, const PORT: u16, const WEB: bool = false> {
+    pub listening: Listening,
     pub settings: S,
 }
 
-impl<S: Default, const PORT: u16> Default for Section<S, PORT> {
-    fn default() -> Self {
-        Self { enabled: true, listen: Addresses::localhost(PORT), settings: S::default() }
+#[derive(Default)]
+pub struct Listening {
+    pub enabled: bool,
+    pub listen: Addresses,
+    pub tls_listen: Addresses,
+    pub ws_listen: Addresses,
+    pub wss_listen: Addresses,
+    pub client_certificates: ClientCertificates,
+    pub proxies: List<Network>,
+}
+
+impl Listening {
+    pub fn has_tls(&self) -> bool {
+        self.enabled && !(self.tls_listen.0.is_empty() && self.wss_listen.0.is_empty())
+    }
+
+    /// Refuses settings that would do nothing.
+    pub(super) fn check(&self, section: &str) -> anyhow::Result<()> {
+        if self.enabled && !self.has_tls() {
+            anyhow::ensure!(
+                !(self.listen.0.is_empty() && self.ws_listen.0.is_empty()),
+                "{section}.listen is empty, and so are its other ports (`enabled = false` switches a protocol off)"
+            );
+            anyhow::ensure!(
+                self.client_certificates == ClientCertificates::None,
+                "{section}.client_certificates needs a port with TLS; set {section}.tls_listen"
+            );
+        }
+        Ok(())
     }
 }
 
-impl<'de, S: Default + Deserialize<'de>, const PORT: u16> Deserialize<'de> for Section<S, PORT> {
+impl<S: Default, const PORT: u16, const WEB: bool> Default for Section<S, PORT, WEB> {
+    fn default() -> Self {
+        let listening =
+            Listening { enabled: true, listen: Addresses::localhost(PORT), ..Listening::default() };
+        Self { listening, settings: S::default() }
+    }
+}
+
+/// Shows only the keys that this section has.
+impl<S: fmt::Debug, const PORT: u16, const WEB: bool> fmt::Debug for Section<S, PORT, WEB> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Listening { enabled, listen, tls_listen, ws_listen, wss_listen, client_certificates, proxies } =
+            &self.listening;
+        let mut section = formatter.debug_struct("Section");
+        section.field("enabled", enabled).field("listen", listen).field("tls_listen", tls_listen);
+        if WEB {
+            section.field("ws_listen", ws_listen).field("wss_listen", wss_listen);
+        }
+        section.field("client_certificates", client_certificates).field("proxies", proxies);
+        section.field("settings", &self.settings).finish()
+    }
+}
+
+impl<'de, S: Default + Deserialize<'de>, const PORT: u16, const WEB: bool> Deserialize<'de>
+    for Section<S, PORT, WEB>
+{
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
     }
 }
 
 /// A section reads itself, on top of the values that it has.
-impl<'de, S: Deserialize<'de>, const PORT: u16> Visitor<'de> for Section<S, PORT> {
+impl<'de, S: Deserialize<'de>, const PORT: u16, const WEB: bool> Visitor<'de> for Section<S, PORT, WEB> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -37,7 +88,7 @@ impl<'de, S: Deserialize<'de>, const PORT: u16> Visitor<'de> for Section<S, PORT
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, map: M) -> Result<Self, M::Error> {
-        let rest = AdapterKeys { map, enabled: &mut self.enabled, listen: &mut self.listen };
+        let rest = AdapterKeys { map, listening: &mut self.listening, has_websocket: WEB };
         self.settings = S::deserialize(MapAccessDeserializer::new(rest))?;
         Ok(self)
     }
@@ -46,8 +97,8 @@ impl<'de, S: Deserialize<'de>, const PORT: u16> Visitor<'de> for Section<S, PORT
 /// Takes the listener's keys out of a map as they go by.
 struct AdapterKeys<'a, M> {
     map: M,
-    enabled: &'a mut bool,
-    listen: &'a mut Addresses,
+    listening: &'a mut Listening,
+    has_websocket: bool,
 }
 
 impl<'de, M: MapAccess<'de>> MapAccess<'de> for AdapterKeys<'_, M> {
@@ -56,12 +107,19 @@ impl<'de, M: MapAccess<'de>> MapAccess<'de> for AdapterKeys<'_, M> {
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, M::Error> {
         while let Some(key) = self.map.next_key::<String>()? {
             match key.as_str() {
-                "enabled" => *self.enabled = self.map.next_value()?,
-                "listen" => *self.listen = self.map.next_value()?,
+                "enabled" => self.listening.enabled = self.map.next_value()?,
+                "listen" => self.listening.listen = self.map.next_value()?,
+                "tls_listen" => self.listening.tls_listen = self.map.next_value()?,
+                "ws_listen" if self.has_websocket => self.listening.ws_listen = self.map.next_value()?,
+                "wss_listen" if self.has_websocket => self.listening.wss_listen = self.map.next_value()?,
+                "client_certificates" => self.listening.client_certificates = self.map.next_value()?,
+                "proxies" => self.listening.proxies = self.map.next_value()?,
                 _ => {
                     return seed.deserialize(StrDeserializer::new(&key)).map(Some).map_err(
                         |error: M::Error| {
-                            Error::custom(format_args!("{error} (besides `enabled` and `listen`)"))
+                            Error::custom(format_args!(
+                                "{error} (besides `listen` and the other keys for ports)"
+                            ))
                         },
                     );
                 }

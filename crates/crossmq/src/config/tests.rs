@@ -14,19 +14,22 @@ fn addresses(addresses: &[&str]) -> Addresses {
 #[test]
 fn default_listeners_are_on_both_loopback_addresses() {
     let config = parse("[mqtt]\nenabled = true", &[]).unwrap();
-    assert_eq!(config.amqp.listen, addresses(&["127.0.0.1:5672", "[::1]:5672"]));
-    assert_eq!(config.mqtt.listen, addresses(&["127.0.0.1:1883", "[::1]:1883"]));
-    assert_eq!(config.stomp.listen, addresses(&["127.0.0.1:61613", "[::1]:61613"]));
-    assert_eq!(config.http.listen, addresses(&["127.0.0.1:15672", "[::1]:15672"]));
+    assert_eq!(config.amqp.listening.listen, addresses(&["127.0.0.1:5672", "[::1]:5672"]));
+    assert_eq!(config.mqtt.listening.listen, addresses(&["127.0.0.1:1883", "[::1]:1883"]));
+    assert_eq!(config.stomp.listening.listen, addresses(&["127.0.0.1:61613", "[::1]:61613"]));
+    assert_eq!(config.http.listening.listen, addresses(&["127.0.0.1:15672", "[::1]:15672"]));
 }
 
 #[test]
 fn listen_takes_an_address_a_list_or_commas() {
     let both = addresses(&["127.0.0.1:1", "[::1]:1"]);
     for value in [r#"["127.0.0.1:1", "[::1]:1"]"#, r#"" 127.0.0.1:1 , [::1]:1""#, r#""LocalHost:1""#] {
-        assert_eq!(parse(&format!("mqtt.listen = {value}"), &[]).unwrap().mqtt.listen, both);
+        assert_eq!(parse(&format!("mqtt.listen = {value}"), &[]).unwrap().mqtt.listening.listen, both);
     }
-    assert_eq!(parse("mqtt.listen = '0.0.0.0:0'", &[]).unwrap().mqtt.listen, addresses(&["0.0.0.0:0"]));
+    assert_eq!(
+        parse("mqtt.listen = '0.0.0.0:0'", &[]).unwrap().mqtt.listening.listen,
+        addresses(&["0.0.0.0:0"])
+    );
 }
 
 #[test]
@@ -41,8 +44,8 @@ fn variables_override_the_file() {
     ];
     let config = parse(toml, &variables).unwrap();
     assert_eq!(config.data_dir, Path::new("007"));
-    assert_eq!(config.mqtt.listen, addresses(&["127.0.0.1:2", "[::1]:3"]));
-    assert_eq!((config.stomp.enabled, config.resources.threads), (false, 3));
+    assert_eq!(config.mqtt.listening.listen, addresses(&["127.0.0.1:2", "[::1]:3"]));
+    assert_eq!((config.stomp.listening.enabled, config.resources.threads), (false, 3));
     assert_eq!(config.log.format, LogFormat::Json);
 }
 
@@ -64,6 +67,10 @@ fn error_names_the_key_and_the_value() {
         ("mqtt.listen = '127.0.0.1:99999'", ["mqtt.listen", "127.0.0.1:99999"]),
         ("mqtt.listen = 1884", ["mqtt.listen", "1884"]),
         ("mqtt.listen = []", ["mqtt.listen", "enabled = false"]),
+        ("amqp.ws_listen = '127.0.0.1:1'", ["ws_listen", "amqp"]),
+        ("mqtt.proxies = ['10.0.0.0/33']", ["mqtt.proxies", "10.0.0.0/33"]),
+        ("mqtt.client_certificates = 'required'", ["mqtt.client_certificates", "mqtt.tls_listen"]),
+        ("allowed_origins = ['*']", ["allowed_origins", "wildcard"]),
         ("amqp.enabled = 'maybe'", ["amqp.enabled", "maybe"]),
         ("log.level = 'loud'", ["log.level", "loud"]),
         ("broker.limits.login_timeout = 30", ["broker.limits.login_timeout", "30s"]),

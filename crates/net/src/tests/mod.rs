@@ -14,9 +14,9 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use self::fake::{DELIVERY, Fake, FakeSession, State};
-use crate::Roster;
 use crate::connection::Connection;
 use crate::output::PILE_BYTES;
+use crate::{Port, Roster, Transport};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const PIPE_BYTES: usize = 16 * 1024;
@@ -34,7 +34,9 @@ impl Server {
         let (adapter, roster) = (Arc::new(Fake::default()), Roster::new(2));
         let listener = crate::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(crate::serve(listener, Arc::clone(&adapter), Arc::clone(&roster)));
+        tokio::spawn(
+            Port::new(listener, Transport::default(), Arc::clone(&roster)).serve(Arc::clone(&adapter)),
+        );
         Self { state: Arc::clone(&adapter.0), adapter, roster, address }
     }
 

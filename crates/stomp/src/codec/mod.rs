@@ -11,3 +11,4 @@ pub(crate) use decoder::{Decoder, FrameLimits};
 pub(crate) use frame::{Command, Frame, parse_bool, parse_number};
 pub(crate) use version::Version;
 pub(crate) use writer::Writer;
+pub use writer::written_frame_len;

@@ -120,6 +120,24 @@ impl<'a> Writer<'a> {
     }
 }
 
+/// The length of the frame or heart-beat at the start of a session's output, for a transport that sends each apart.
+pub fn written_frame_len(output: &[u8]) -> usize {
+    let (mut last_line, mut start): (&[u8], usize) = (&[], 0);
+    for end in memchr::memchr_iter(b'\n', output) {
+        if end == 0 {
+            return 1;
+        } else if end == start {
+            // [`Writer::body`] puts the length last.
+            let length =
+                last_line.strip_prefix(b"content-length:").and_then(|digits| str::from_utf8(digits).ok());
+            let body_len: usize = length.and_then(|digits| digits.parse().ok()).unwrap_or(0);
+            return body_len.saturating_add(end + b"\n\0\n".len()).min(output.len());
+        }
+        (last_line, start) = (&output[start..end], end + 1);
+    }
+    output.len()
+}
+
 /// Whether the bytes stand for themselves in every version. It has no early exit, so that it vectorises.
 #[inline]
 fn is_plain(bytes: &[u8]) -> bool {

@@ -1,0 +1,107 @@
+//! The PROXY protocol, versions 1 and 2, by which a load balancer names the client behind a connection.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const V2_SIGNATURE: &[u8; 12] = b"\r\n\r\n\0\r\nQUIT\n";
+const V2_LOCAL: u8 = 0x20;
+const V2_PROXY: u8 = 0x21;
+const V1_LONGEST_LINE: usize = 107;
+
+/// Reads the header and nothing behind it. Gives the client's address, unless the proxy names none.
+pub(crate) async fn read_header(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<SocketAddr>> {
+    let mut start = [0; V2_SIGNATURE.len()];
+    stream.read_exact(&mut start).await?;
+    let header = if &start == V2_SIGNATURE {
+        let (command, family, length) =
+            (stream.read_u8().await?, stream.read_u8().await?, stream.read_u16().await?);
+        let mut body = Vec::new();
+        if stream.take(length.into()).read_to_end(&mut body).await? < length.into() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        parse_v2(command, family, &body)
+    } else if start.starts_with(b"PROXY ") {
+        let mut line = start.to_vec();
+        while !line.ends_with(b"\n") && line.len() < V1_LONGEST_LINE {
+            line.push(stream.read_u8().await?);
+        }
+        parse_v1(&line)
+    } else {
+        return Err(io::Error::other("its address is listed in `proxies`, but it sent no PROXY header"));
+    };
+    header.ok_or_else(|| io::Error::other("its PROXY header is malformed"))
+}
+
+fn parse_v1(line: &[u8]) -> Option<Option<SocketAddr>> {
+    let words: Vec<&str> = str::from_utf8(line).ok()?.strip_suffix("\r\n")?.split(' ').collect();
+    match words[1..] {
+        ["UNKNOWN", ..] => Some(None),
+        [family @ ("TCP4" | "TCP6"), client, _, port, _] => {
+            let client = SocketAddr::new(client.parse().ok()?, port.parse().ok()?);
+            (client.is_ipv4() == (family == "TCP4")).then_some(Some(client))
+        }
+        _ => None,
+    }
+}
+
+fn parse_v2(command: u8, family: u8, body: &[u8]) -> Option<Option<SocketAddr>> {
+    match (command, family >> 4) {
+        (V2_PROXY, 1) => source::<4>(body).map(Some),
+        (V2_PROXY, 2) => source::<16>(body).map(Some),
+        // An unspecified family, a Unix socket, or the proxy's own health check.
+        (V2_PROXY, 0 | 3) | (V2_LOCAL, _) => Some(None),
+        _ => None,
+    }
+}
+
+/// `body` starts with both addresses, of `N` bytes each, and then both ports.
+fn source<const N: usize>(body: &[u8]) -> Option<SocketAddr>
+where
+    IpAddr: From<[u8; N]>,
+{
+    let &[high, low, _, _] = body.get(2 * N..)?.first_chunk()?;
+    Some(SocketAddr::new(IpAddr::from(*body.first_chunk::<N>()?), u16::from_be_bytes([high, low])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn v2(command: u8, family: u8, body: &[u8]) -> Vec<u8> {
+        [V2_SIGNATURE, &[command, family, 0, body.len() as u8][..], body].concat()
+    }
+
+    #[tokio::test]
+    async fn header_names_the_client_and_leaves_the_rest_unread() {
+        let ipv6 = [&[0x20, 1][..], &[0; 13], &[7], &[9; 16], &[1, 0, 0, 2]].concat();
+        for (header, client) in [
+            (b"PROXY TCP4 192.0.2.7 192.0.2.1 256 1883\r\n".to_vec(), Some("192.0.2.7:256")),
+            (b"PROXY TCP6 2001::7 ::1 256 1883\r\n".to_vec(), Some("[2001::7]:256")),
+            (b"PROXY UNKNOWN\r\n".to_vec(), None),
+            (v2(V2_PROXY, 0x11, &[192, 0, 2, 7, 9, 9, 9, 9, 1, 0, 0, 2, 4, 0, 0]), Some("192.0.2.7:256")),
+            (v2(V2_PROXY, 0x21, &ipv6), Some("[2001::7]:256")),
+            (v2(V2_LOCAL, 0x11, &[127; 12]), None),
+        ] {
+            let mut input = &[&header, &b"rest"[..]].concat()[..];
+            assert_eq!(read_header(&mut input).await.unwrap(), client.map(|client| client.parse().unwrap()));
+            assert_eq!(input, b"rest");
+        }
+    }
+
+    #[tokio::test]
+    async fn malformed_header_is_refused() {
+        for header in [
+            b"PROXY TCP4 ::1 ::1 1 2\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.7 192.0.2.1 65536 2\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.7\r\n".to_vec(),
+            [&b"PROXY UNKNOWN "[..], &[b'x'; 100], b"\r\n"].concat(),
+            v2(V2_PROXY, 0x11, &[1; 11]),
+            v2(0x31, 0x11, &[1; 12]),
+        ] {
+            let error = read_header(&mut &header[..]).await.unwrap_err();
+            assert_eq!(error.to_string(), "its PROXY header is malformed");
+        }
+    }
+}
