@@ -12,6 +12,7 @@ mod bridge;
 mod daemon;
 mod durability;
 mod login;
+mod management;
 mod mqtt;
 mod permissions;
 mod stomp;

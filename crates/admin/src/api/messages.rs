@@ -22,7 +22,8 @@ fn send(call: &Call, client: &mut Client, draft: &Draft<'_>) -> Result<bool> {
     if let Some(alarm) = node::alarms(call).first() {
         return Err(Failure::unavailable(format!("the {alarm} alarm is in effect")));
     }
-    client.publish(draft, Some(0))?;
+    // RabbitMQ answers 400 here even for want of a permission.
+    client.publish(draft, Some(0)).map_err(|error| Failure::bad(error.to_string()))?;
     poll_until(|| {
         Poll::Ready(match client.next_event() {
             Some(Event::Accepted { outcome, .. }) => match outcome {

@@ -89,6 +89,7 @@ pub(crate) const ROUTES: &[(&str, &str, Tag, Handler)] = &[
     ("PUT", "operator-policies/:vhost/:policy", Administrator, |call| policies::set(call, Operator)),
     ("DELETE", "operator-policies/:vhost/:policy", Administrator, |call| policies::clear(call, Operator)),
     ("GET", "parameters", Policymaker, definitions::parameters),
+    ("GET", "global-parameters", Policymaker, |call| call.show(serde_json::json!([]))),
 
     ("GET", "exchanges", Management, exchanges::list),
     ("GET", "exchanges/:vhost", Management, exchanges::list),

@@ -1,6 +1,6 @@
 //! Users.
 
-use crossmq_core::{Account, Broker, Error, HashAlgorithm, Origin, PasswordHash, Timestamp};
+use crossmq_core::{Account, Broker, Error, GUEST, HashAlgorithm, Origin, PasswordHash, Timestamp};
 use serde_json::{Value as Json, json};
 
 use super::limits;
@@ -19,7 +19,7 @@ pub(crate) fn definition(account: &Account) -> Json {
 }
 
 /// `None` if the fields say nothing of it, and `Some(None)` if they say that there is none.
-pub(crate) fn password(broker: &Broker, fields: &Fields) -> Result<Option<Option<PasswordHash>>> {
+pub(crate) fn password(broker: &Broker, user: &str, fields: &Fields) -> Result<Option<Option<PasswordHash>>> {
     let hash = match (fields.text("password")?, fields.text("password_hash")?) {
         (None, None) => return Ok(None),
         (None | Some(""), None | Some("")) => None,
@@ -36,7 +36,7 @@ pub(crate) fn password(broker: &Broker, fields: &Fields) -> Result<Option<Option
         }
         _ => return Err(Failure::bad("give either password or password_hash, not both")),
     };
-    Ok(Some(hash))
+    Ok(Some(hash.map(|hash| if user == GUEST { wait(broker.keep_guest_open(hash)) } else { hash })))
 }
 
 /// Changes an existing account, and returns when that is on disk.
@@ -81,7 +81,7 @@ pub(super) fn get(call: &Call) -> Answer {
 pub(super) fn declare(call: &Call) -> Answer {
     let (name, fields) = (call.name("user"), call.fields()?);
     let tags = fields.words("tags")?.ok_or_else(|| missing("tags"))?;
-    let password = password(call.broker(), &fields)?;
+    let password = password(call.broker(), name, &fields)?;
     let mut existed = false;
     let synced = call.broker().update_account(name, Timestamp::now(), |account| {
         existed = account.is_some();

@@ -12,7 +12,7 @@ use crossmq_core::{Client, Draft, Event, Message, PropertiesBuf, Property, Tap, 
 use serde_json::{Value as Json, json};
 
 use super::{exchanges, queues};
-use crate::call::{Answer, Call, deleted};
+use crate::call::{Answer, Call, Tag, deleted};
 use crate::failure::{Failure, Result};
 use crate::fields::missing;
 use crate::listing::Row;
@@ -84,7 +84,8 @@ impl Viewer {
         for _ in 0..PERIODS_PER_KEEP_ALIVE {
             tokio::time::sleep(TAP_PERIOD).await;
             self.client.begin_turn(Timestamp::now());
-            if let Some(Event::Closed(_)) = self.client.next_event() {
+            let has_tag = self.client.user().is_some_and(|user| Tag::Management.check(user).is_ok());
+            if !has_tag || matches!(self.client.next_event(), Some(Event::Closed(_))) {
                 return None;
             }
             let (messages, skipped) = self.client.read_tap(&self.tap).ok()?;

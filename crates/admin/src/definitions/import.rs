@@ -32,6 +32,8 @@ const SECTIONS: [(&str, &str, Reader); 10] = [
     ("bindings", "binding from", |import, entry| import.rehearse(entry, Topology::binding)),
 ];
 
+const NODE_SECTIONS: [&str; 5] = ["vhosts", "users", "permissions", "topic_permissions", "global_parameters"];
+
 /// They describe the file, and define nothing.
 const PREAMBLE: [&str; 11] = [
     "rabbit_version",
@@ -87,15 +89,18 @@ impl<'a> Import<'a> {
             topologies: BTreeMap::new(),
             skipped: Vec::new(),
         };
-        for (position, (section, what, read)) in SECTIONS.into_iter().enumerate() {
+        for (section, what, read) in SECTIONS {
             for (index, fields) in file.take_objects(section)?.iter().enumerate() {
                 let entry = Entry { fields, label: label(what, index, fields) };
-                if only_vhost.is_some() && position < 5 {
+                if only_vhost.is_some() && NODE_SECTIONS.contains(&section) {
                     import.skip(&entry, "it is no part of one vhost's definitions");
                 } else {
                     read(&mut import, &entry).map_err(|failure| failure.within(&entry.label))?;
                 }
             }
+        }
+        if only_vhost.is_none() && file.0.contains_key("original_vhost_name") {
+            return Err(Failure::bad("these are the definitions of one vhost; import them into one"));
         }
         let unknown = file.0.keys().filter(|name| !PREAMBLE.contains(&name.as_str()));
         import.skipped.extend(unknown.map(|name| format!("section {name:?}: there is no such section")));
@@ -174,7 +179,7 @@ impl<'a> Import<'a> {
         }
         let mut account =
             self.broker.account(name).unwrap_or_else(|| Account { name: name.into(), ..Account::default() });
-        account.password = users::password(self.broker, fields)?.unwrap_or(account.password);
+        account.password = users::password(self.broker, name, fields)?.unwrap_or(account.password);
         account.tags = fields.words("tags")?.unwrap_or(account.tags);
         self.read_limits(entry, &fields.object("limits")?, &mut account.limits)?;
         self.accounts.insert(name.into(), account);

@@ -78,6 +78,8 @@ pub(crate) fn export(call: &Call) -> Answer {
         file["permissions"] = accounts.iter().flat_map(permissions::definitions).collect();
         file["topic_permissions"] = accounts.iter().flat_map(permissions::topic_definitions).collect();
         file["global_parameters"] = json!([]);
+    } else {
+        file["original_vhost_name"] = call.name("vhost").into();
     }
     call.show(file)
 }

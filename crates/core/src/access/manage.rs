@@ -60,6 +60,18 @@ impl Broker {
         self.directory().authenticator().hash(password).await.map_err(Error::Precondition)
     }
 
+    /// Anonymous clients are let in while `guest` has the hash that it started with. This gives that very hash
+    /// for any other of the same password, such as every export of RabbitMQ holds.
+    pub async fn keep_guest_open(&self, hash: PasswordHash) -> PasswordHash {
+        let candidate =
+            User::new(Account { password: Some(hash.clone()), ..Account::guest() }, Origin::Stored);
+        let nowhere = crate::session::Peer::new(([0; 4], 0).into());
+        let authenticator = self.directory().authenticator();
+        let checked =
+            authenticator.authenticate(&nowhere, candidate.ok().map(Arc::new), GUEST.as_bytes()).await;
+        Account::guest().password.filter(|_| checked.is_ok()).unwrap_or(hash)
+    }
+
     /// Every check of [`Broker::put_accounts`] but one: that the vhosts exist.
     pub fn check_account(&self, account: &Account) -> Result<(), Error> {
         self.compile(account.clone()).map(drop)
