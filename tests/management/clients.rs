@@ -42,7 +42,7 @@ async fn every_protocol_is_listed_and_counted_at_once() {
         json!({"publish": 1, "deliver_get": 1, "ack": 0})
     );
     let connections = api.get("connections?sort=protocol_id").await;
-    assert_eq!(column(&connections, "protocol"), json!(["AMQP 0-9-1", "MQTT 3-1-1", "STOMP 1-2"]));
+    assert_eq!(column(&connections, "protocol"), json!(["AMQP 0-9-1", "MQTT 3-1-1", "STOMP 1.2"]));
     assert_eq!(
         column(&api.get("connections?page=1&name=sensor").await["items"], "client_id"),
         json!(["sensor"])
