@@ -43,7 +43,7 @@ impl Work<'_> {
         let (mut any_persistent, mut unroutable) = (false, 0);
         for (index, message) in messages.iter_mut().enumerate() {
             let routed = plan.copies[index] > 0;
-            if routed && message.properties().has(Notable::COPIES) {
+            if message.properties().has(Notable::COPIES) {
                 *message = without_blind_copies(message);
             }
             any_persistent |= message.is_persistent();
@@ -166,7 +166,10 @@ fn enqueue_run(intake: &mut Intake<'_, '_, '_>, arrival: &Arrival<'_>, run: &mut
 }
 
 pub(crate) fn without_blind_copies(message: &Message) -> Message {
-    let properties = message.properties().without_headers(&["BCC"]);
+    let mut properties = message.properties().without_headers(&["BCC"]);
+    if message.properties().header("BCC").is_some() && properties.as_properties().headers().next().is_none() {
+        properties.push(Property::EmptyHeaders);
+    }
     Message::new(&Draft { properties: properties.as_properties(), ..message.draft() }, message.published_at())
 }
 
