@@ -89,7 +89,7 @@ impl Locked<'_, '_, '_> {
     }
 
     /// A head that is on disk is dropped once it has been read.
-    fn enforce_limits(&mut self) {
+    pub(super) fn enforce_limits(&mut self) {
         while self.state.rules.overflow == Overflow::DropHead
             && let load = self.state.backlog.load()
             && self.exceeds_limits(load.count, load.body_bytes)

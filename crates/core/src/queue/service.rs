@@ -126,7 +126,11 @@ impl Locked<'_, '_, '_> {
         if self.state.rules.quorum {
             self.count_returns(&mut requeued);
         }
-        self.restore(requeued);
+        if !requeued.is_empty() {
+            self.restore(requeued);
+            // As in RabbitMQ, what comes back counts against the limits before anybody can take it.
+            self.enforce_limits();
+        }
         self.advance();
     }
 
