@@ -255,6 +255,25 @@ async fn cc_and_bcc_add_keys_and_bcc_is_hidden() {
 }
 
 #[tokio::test]
+async fn retained_message_that_reached_no_queue_hides_its_bcc_too() {
+    let (_daemon, amqp) = with_queue(table([])).await;
+    let blind = AMQPValue::FieldArray(vec![text("secret")].into());
+    amqp.publish_with(
+        "amq.topic",
+        "a",
+        b"m",
+        persistent().with_headers(table([("BCC", blind), ("x-retain", true.into())])),
+    )
+    .await;
+    let asking = table([("x-retained", true.into())]);
+    amqp.channel
+        .queue_bind("q".into(), "amq.topic".into(), "a".into(), Default::default(), asking)
+        .await
+        .unwrap();
+    assert_eq!(header(&amqp.get("q").await.unwrap(), "BCC"), None);
+}
+
+#[tokio::test]
 async fn delayed_message_is_overtaken_and_survives_a_crash() {
     let (mut daemon, amqp) = with_queue(table([])).await;
     declare_exchange(&amqp, "later", "x-delayed-message", false, table([("x-delayed-type", text("fanout"))]))

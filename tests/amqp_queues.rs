@@ -63,6 +63,15 @@ async fn each_overflow_mode_applies_to_length_and_to_bytes() {
 }
 
 #[tokio::test]
+async fn requeued_messages_count_against_the_length_limit() {
+    let (_daemon, amqp) = with_dead_letters(table([("x-max-length", 1.into())])).await;
+    let _consumer = consume(&amqp, table([])).await;
+    fill(&amqp, &["a", "b"]).await;
+    amqp.channel.basic_nack(0, BasicNackOptions { multiple: true, requeue: true }).await.unwrap();
+    assert_eq!(drain(&amqp, "dead").await, ["a"]);
+}
+
+#[tokio::test]
 async fn retry_loop_counts_its_deaths() {
     let (_daemon, amqp) = with_queue(table([("x-dead-letter-exchange", text(""))])).await;
     fill(&amqp, &["m"]).await;

@@ -11,6 +11,9 @@ use crate::wire::method::{MethodId, method, write_control};
 
 pub(crate) type Result<T = (), E = Exception> = std::result::Result<T, E>;
 
+const LOCKED_HINT: &str = "It could be originally declared on another connection or the exclusive property \
+                           value does not match that of the original declaration.";
+
 /// Why a channel (a soft error) or the whole connection (a hard one) is closed.
 ///
 /// Boxed, so that results stay small on the path of a message.
@@ -63,7 +66,7 @@ impl From<Error> for Exception {
         match error {
             Error::LoginRefused | Error::AccessRefused(_) => Self::soft(Soft::ACCESSREFUSED, error),
             Error::NotFound(_) => Self::soft(Soft::NOTFOUND, error),
-            Error::Locked(_) => Self::soft(Soft::RESOURCELOCKED, error),
+            Error::Locked(_) => Self::soft(Soft::RESOURCELOCKED, format_args!("{error}. {LOCKED_HINT}")),
             Error::Precondition(_)
             | Error::UnknownExchangeType(_)
             | Error::UnknownTag(_)

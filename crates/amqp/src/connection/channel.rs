@@ -10,7 +10,7 @@ use crossmq_core::{ChannelId, Client, ConsumerId, DeliveryTag, Scope, Selection,
 use super::confirms::{Confirms, Tickets};
 use crate::exception::Result;
 use crate::wire::content::Assembly;
-use crate::wire::method::Settle;
+use crate::wire::method::{Settle, write_control};
 
 pub(crate) struct Channel {
     pub(crate) number: u16,
@@ -51,7 +51,8 @@ impl Uncommitted {
 
 /// A reply that is sent when the core has given this many more answers.
 pub(super) struct Waiting {
-    pub(super) reply: AMQPClass,
+    /// The reply, and any notice that must follow it.
+    pub(super) frames: Vec<u8>,
     pub(super) answers: usize,
 }
 
@@ -71,7 +72,7 @@ impl Channel {
     }
 
     /// With [`Scope::Everything`] it also waits to hear of each message of the transaction just committed.
-    pub(super) fn reply_when_synced(&mut self, client: &mut Client, scope: Scope, reply: AMQPClass) {
+    pub(super) fn reply_when_synced(&mut self, client: &mut Client, scope: Scope, reply: &AMQPClass) {
         let messages = match &mut self.mode {
             Mode::Transaction(transaction) if scope == Scope::Everything => {
                 mem::take(&mut transaction.messages)
@@ -79,7 +80,9 @@ impl Channel {
             _ => 0,
         };
         client.barrier(self.tickets.for_barrier(self.number), scope);
-        self.waiting = Some(Box::new(Waiting { reply, answers: messages + 1 }));
+        let mut frames = Vec::new();
+        write_control(&mut frames, self.number, reply);
+        self.waiting = Some(Box::new(Waiting { frames, answers: messages + 1 }));
     }
 
     #[inline]

@@ -165,7 +165,7 @@ impl Connection {
         match (Call { client, channel, consumers, terms, writer: *writer, out }).run(method)? {
             Answer::Nothing => {}
             Answer::Now(reply) => write_control(out, number, &reply),
-            Answer::Synced(scope, reply) => channel.reply_when_synced(client, scope, reply),
+            Answer::Synced(scope, reply) => channel.reply_when_synced(client, scope, &reply),
             Answer::Later => return Ok(Some(Stop::Hold)),
         }
         Ok(None)

@@ -122,7 +122,7 @@ impl Connection {
             })
         });
         if let Some(waiting) = finished {
-            write_control(out, number, &waiting.reply);
+            out.extend_from_slice(&waiting.frames);
         }
         Ok(())
     }
@@ -138,8 +138,11 @@ impl Connection {
 
     fn cancelled(&mut self, consumer: ConsumerId, out: &mut Vec<u8>) {
         let Some(Address { channel: number, tag }) = self.consumers.remove(consumer) else { return };
-        self.channels.open(number).and_then(|channel| channel.remove_consumer(&tag));
+        let Some(channel) = self.channels.open(number) else { return };
+        channel.remove_consumer(&tag);
         if self.terms.hears_cancel {
+            // A client that has deleted the queue itself expects `queue.delete-ok` first.
+            let out = channel.waiting.as_mut().map_or(out, |waiting| &mut waiting.frames);
             let consumer_tag = ShortString::truncated(&*tag);
             write_control(out, number, &method!(Basic, basic::Cancel { consumer_tag, nowait: true }));
         }

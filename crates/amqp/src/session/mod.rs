@@ -170,7 +170,7 @@ impl Session {
 
 /// Completes `connection.update-secret`, or holds the input until it can.
 ///
-/// A login by password does not expire, so it outlasts a secret that is refused, as in RabbitMQ.
+/// As in RabbitMQ, a token that is refused ends the connection, but a login that does not expire lives on.
 fn renew(
     connection: &mut Connection,
     renewal: &mut Option<Login>,
@@ -181,8 +181,11 @@ fn renew(
         return Ok(Some(Flow::Hold));
     };
     *renewal = None;
-    if let Ok(user) = answer {
-        connection.client.renew(user).map_err(|error| Exception::hard(Hard::NOTALLOWED, error))?;
+    let expires = connection.client.user().is_some_and(|user| user.expires_at() != Timestamp::NEVER);
+    match answer {
+        Err(_) if !expires => {}
+        Err(_) => return Err(Exception::hard(Hard::NOTALLOWED, "the new secret was refused")),
+        Ok(user) => connection.client.renew(user).map_err(|error| Exception::hard(Hard::NOTALLOWED, error))?,
     }
     write_control(out, 0, &method!(Connection, connection::UpdateSecretOk {}));
     Ok(None)

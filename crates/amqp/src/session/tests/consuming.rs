@@ -93,6 +93,17 @@ fn deleted_queue_cancels_the_consumers_that_can_hear_it() {
 }
 
 #[test]
+fn delete_ok_comes_before_the_cancellation_that_it_causes() {
+    let world = world_with(&[]);
+    let mut wire = world.connect();
+    wire.ask(&[consume(2, "q", "c", true)]);
+    world.storage.hold_syncs();
+    assert_eq!(wire.ask(&[delete_queue()]), NOTHING);
+    world.storage.finish_syncs(Ok(()));
+    assert_eq!(wire.heard(), ["2 DeleteOk", "2 Cancel"]);
+}
+
+#[test]
 fn consumer_tag_cannot_be_reused_on_its_channel() {
     let input = [consume(1, "q", "c", true), consume(2, "q", "c", true), consume(1, "q", "c", true)];
     assert_eq!(world_with(&[]).connect().ask(&input), ["1 ConsumeOk", "2 ConsumeOk", "0 Close 530"]);
