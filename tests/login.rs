@@ -263,6 +263,16 @@ async fn expiry_ends_the_connection_unless_the_token_was_renewed() {
 }
 
 #[tokio::test]
+async fn renewal_with_a_bad_token_ends_the_connection() {
+    let daemon = with_tokens().await;
+    let client = amqp(&daemon, "-", &token("1", KEY.0, json!({}))).await.unwrap();
+    assert_eq!(
+        crate::amqp::refusal(client.connection.update_secret("no token".into(), "renewal".into())).await,
+        530
+    );
+}
+
+#[tokio::test]
 async fn keys_from_a_url_follow_a_rotation() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let config = format!("tokens.keys = 'http://{}/keys'", listener.local_addr().unwrap());

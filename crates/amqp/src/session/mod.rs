@@ -185,7 +185,9 @@ fn renew(
     match answer {
         Err(_) if !expires => {}
         Err(_) => return Err(Exception::hard(Hard::NOTALLOWED, "the new secret was refused")),
-        Ok(user) => connection.client.renew(user).map_err(|error| Exception::hard(Hard::NOTALLOWED, error))?,
+        Ok(user) => {
+            connection.client.renew(user).map_err(|error| Exception::hard(Hard::NOTALLOWED, error))?
+        }
     }
     write_control(out, 0, &method!(Connection, connection::UpdateSecretOk {}));
     Ok(None)

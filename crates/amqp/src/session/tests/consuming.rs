@@ -1,6 +1,6 @@
 //! Deliveries, prefetch, settlements and cancellation.
 
-use crossmq_core::Counter;
+use crossmq_core::{Counter, Draft, PropertiesBuf, Property, Protocol};
 
 use super::*;
 
@@ -101,6 +101,28 @@ fn delete_ok_comes_before_the_cancellation_that_it_causes() {
     assert_eq!(wire.ask(&[delete_queue()]), NOTHING);
     world.storage.finish_syncs(Ok(()));
     assert_eq!(wire.heard(), ["2 DeleteOk", "2 Cancel"]);
+}
+
+#[test]
+fn binary_correlation_id_returns_byte_for_byte_to_a_connection_that_sent_one() {
+    for (sent, received) in [(&b"\xFF"[..], &b"\x01\xFF\xCE"[..]), (b"a", b"base64:/w==\xCE")] {
+        let world = world_with(&[]);
+        let mut wire = world.connect();
+        let header = [b"\x02\0\x01\0\0\0\x10\0\x3C\0\0\0\0\0\0\0\0\0\0\x04\0\x01", sent, b"\xCE"].concat();
+        let request = on(1, method!(Basic, basic::Publish { ..Default::default() }));
+        wire.ask(&[request, header, consume(1, "q", "c", true)]);
+
+        let properties = PropertiesBuf::from_iter([Property::CorrelationId(b"base64:/w==")]);
+        let reply = Draft {
+            origin: Protocol::Stomp,
+            routing_key: b"q",
+            properties: properties.as_properties(),
+            ..Draft::default()
+        };
+        world.broker.connect_internally("/").unwrap().publish(&reply, None).unwrap();
+        wire.turn(false);
+        assert!(wire.output.ends_with(received), "{:?}", wire.output);
+    }
 }
 
 #[test]
