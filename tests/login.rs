@@ -19,6 +19,9 @@ use crate::harness::mqtt::v5::{self, Mqtt};
 use crate::harness::stomp::Stomp;
 use crate::harness::{Daemon, soon, until};
 
+/// The password is `test12`.
+const MOSQUITTO_FILE: &str = "sensor:$7$101$MDEyMzQ1Njc4OWFi$nrScbgikLPa/0+qG4boFLxjLe0F8/XAys4rmPwvDDmFQtzTdZy5lkHgimHHGhPgmzXrIJ2ZCnR/TKdbaKS3NRw==\n";
+
 pub(crate) async fn amqp(daemon: &Daemon, user: &str, password: &str) -> Result<Amqp, String> {
     let uri = format!("amqp://{user}:{password}@{}/%2f", daemon.address("AMQP"));
     let connected = soon(Connection::connect(&uri, ConnectionProperties::default())).await;
@@ -107,7 +110,7 @@ async fn each_kind_of_secret_logs_in_and_stays_out_of_the_log() {
     daemon.set("CROSSMQ_USERS__DOCKER__PASSWORD", "test12");
     daemon.set("CROSSMQ_USERS__DOCKER__TAGS", "administrator");
     fs::write(daemon.path("secret"), "test12\r\n").unwrap();
-    fs::write(daemon.path("passwd"), "sensor:$7$101$MDEyMzQ1Njc4OWFi$nrScbgikLPa/0+qG4boFLxjLe0F8/XAys4rmPwvDDmFQtzTdZy5lkHgimHHGhPgmzXrIJ2ZCnR/TKdbaKS3NRw==\n").unwrap();
+    fs::write(daemon.path("passwd"), MOSQUITTO_FILE).unwrap();
     daemon.restart().await;
     for name in ["Jo.Doe", "variable", "file", "rabbit", "sensor", "docker"] {
         assert!(admits(&daemon, name, "test12").await && !admits(&daemon, name, "test13").await, "{name}");
@@ -292,4 +295,25 @@ async fn keys_from_a_url_follow_a_rotation() {
     *served.lock() = keys("2");
     until(async || stomp(&daemon, "-", &new).await.is_ok()).await;
     assert!(!admits(&daemon, "-", &old).await);
+}
+
+#[tokio::test]
+async fn production_example_starts_and_confines_its_devices() {
+    let mut daemon = Daemon::new(include_str!("../configs/production.toml"));
+    daemon.set("CROSSMQ_DATA_DIR", "data");
+    daemon.set("ADMIN_PASSWORD", "admin");
+    fs::create_dir(daemon.path("secrets")).unwrap();
+    fs::write(daemon.path("secrets/backend"), "backend\n").unwrap();
+    fs::write(daemon.path("secrets/devices"), MOSQUITTO_FILE).unwrap();
+    daemon.restart().await;
+    assert!(amqp(&daemon, "guest", "guest").await.is_err() && amqp(&daemon, "admin", "admin").await.is_ok());
+
+    let backend = amqp(&daemon, "backend", "backend").await.unwrap();
+    backend.declare("backend.in").await;
+    backend.bind("backend.in", "amq.topic", "devices.#").await;
+    let mut device = Mqtt::with_options(mqtt_options(&daemon, "sensor", "test12", "sensor")).await;
+    device.publish("devices/sensor/temp", QoS::AtLeastOnce, b"20").await;
+    device.client.publish("devices/other/temp", QoS::AtLeastOnce, false, "99").await.unwrap();
+    device.take(|packet| matches!(packet, rumqttc::v5::Incoming::PubAck(_))).await;
+    assert_eq!(backend.declare("backend.in").await, 1);
 }

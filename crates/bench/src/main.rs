@@ -22,7 +22,7 @@ use clap::{Parser, Subcommand};
 ///
 /// An address is SCHEME://[USER:PASSWORD@]HOST[:PORT][/PATH]. The schemes are amqp, mqtt and stomp; amqps,
 /// mqtts and stomps for TLS; and mqtt+ws, mqtt+wss, stomp+ws and stomp+wss for WebSocket. PATH is the HTTP
-/// path of a WebSocket, and otherwise the vhost.
+/// path of a WebSocket, and otherwise the vhost. In an MQTT login, {client_id} stands for each client's id.
 #[derive(Parser)]
 #[command(version)]
 struct Cli {

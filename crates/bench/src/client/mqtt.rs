@@ -191,8 +191,9 @@ impl Client for Mqtt<'_> {
         self.put_properties(&mut body, &properties);
         put_string(&mut body, &self.part.client_id());
         if let Some(login) = &address.login {
-            put_string(&mut body, &login.user);
-            put_string(&mut body, &login.password);
+            for text in [&login.user, &login.password] {
+                put_string(&mut body, &text.replace("{client_id}", &self.part.client_id()));
+            }
         }
         put_packet(out, CONNECT, &body);
     }
