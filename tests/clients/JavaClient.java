@@ -25,7 +25,6 @@ final class JavaClient {
                 System.setProperty("javax.net.ssl." + store + "Password", "changeit");
             }
             factory.useSslProtocol(SSLContext.getDefault());
-            factory.enableHostnameVerification();
             factory.setSaslConfig(DefaultSaslConfig.EXTERNAL);
         }
         try (Connection connection = factory.newConnection()) {

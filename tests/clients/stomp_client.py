@@ -15,7 +15,9 @@ listener.on_message = messages.put
 listener.on_receipt = receipts.put
 connection = stomp.Connection12([("127.0.0.1", int(port))], auto_decode=False)
 if certificates.FOLDER:
-    connection.set_ssl([("127.0.0.1", int(port))], certificates.KEY, certificates.CERTIFICATE, certificates.CA)
+    connection.set_ssl(
+        [("127.0.0.1", int(port))], certificates.KEY, certificates.CERTIFICATE, certificates.CA
+    )
 connection.set_listener("", listener)
 connection.connect(wait=True)
 if action == "send":

@@ -2,11 +2,10 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use crossmq_net::{Certificates, ClientCertificates, Framing, Port, Roster, Tls, Transport};
+use crossmq_net::{Certificates, Framing, Port, Roster, Tls, Transport};
 use rustix::io::Errno;
 use tokio::net::TcpListener;
 use tracing::info;
@@ -35,11 +34,6 @@ impl Keys {
                 *tls = Some(Tls::new(certificates(config, protocol, section)?));
             }
         }
-        let asks = |(_, section): &(_, &Listening)| section.client_certificates != ClientCertificates::None;
-        ensure!(
-            config.tls.client_ca_file == Path::new("") || config.sections().iter().any(asks),
-            "tls.client_ca_file is set, but no port asks for certificates; set client_certificates for a protocol"
-        );
         Ok(keys)
     }
 

@@ -128,7 +128,9 @@ async fn identify(directory: &Directory, request: &LoginRequest) -> Result<Arc<U
             }
         }
         // A browser presents its certificate on behalf of any page.
-        _ if peer.foreign_origin => Err("a page from another origin must give a password".into()),
+        _ if peer.foreign_origin => {
+            Err("a page from another origin must give a password; see allowed_origins".into())
+        }
         (_, Some(name)) => by_name(name),
         (Credentials::External, None) => Err("EXTERNAL needs a client certificate".into()),
         (Credentials::Anonymous, None) => match directory.anonymous_user() {

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use config::{Environment, File, FileFormat};
+use crossmq_net::ClientCertificates;
 use serde::Deserialize;
 use tracing::Level;
 
@@ -132,6 +133,11 @@ impl Config {
         anyhow::ensure!(config.data_dir != Path::new(""), "data_dir is empty; name a folder");
         anyhow::ensure!(config.resources.max_connections > 0, "resources.max_connections must be at least 1");
         config.sections().into_iter().try_for_each(|(name, section)| section.check(&name.to_lowercase()))?;
+        let asks = |(_, section): &(_, &Listening)| section.client_certificates != ClientCertificates::None;
+        anyhow::ensure!(
+            config.tls.client_ca_file == Path::new("") || config.sections().iter().any(asks),
+            "tls.client_ca_file is set, but no port asks for certificates; set client_certificates for a protocol"
+        );
         Ok(config)
     }
 
