@@ -197,6 +197,12 @@ impl Source {
 }
 
 impl Channel {
+    pub(super) fn end_stall(&mut self, due: &mut std::collections::VecDeque<u32>) {
+        if std::mem::take(&mut self.stalled) {
+            due.extend(&self.consumers);
+        }
+    }
+
     /// Gives credit back to the window, and wakes the consumers that it had held up.
     pub(super) fn release(
         &self,

@@ -81,13 +81,15 @@ impl Client {
         let Some(source @ &Source { seat: Some(seat), .. }) = self.sources.get(id as usize) else {
             return Some(());
         };
+        let usual_limit = self.settings().unacknowledged_bytes;
         let limit = match self.vhost.node.pressure().memory {
-            MemoryLevel::Ample => self.settings().unacknowledged_bytes,
-            _ => TIGHT_HELD_BYTES,
+            MemoryLevel::Ample => usual_limit,
+            _ => usual_limit.min(TIGHT_HELD_BYTES),
         };
         let channel = &mut self.channels[source.channel as usize];
         if source.ack != AckMode::Never && channel.held_bytes > limit {
             channel.stalled = true;
+            self.awaits_memory |= channel.held_bytes <= usual_limit;
             return Some(());
         }
         match self.work_now(|work| source.queue.lock(work).collect(seat)).0 {
@@ -98,6 +100,14 @@ impl Client {
             }
         }
         Some(())
+    }
+
+    /// A consumer that acknowledges in large batches settles nothing until it gets more.
+    pub(super) fn review_stalls(&mut self) {
+        if self.vhost.node.pressure().memory == MemoryLevel::Ample {
+            self.channels.iter_mut().for_each(|(_, channel)| channel.end_stall(&mut self.due));
+        }
+        self.awaits_memory = self.channels.iter().any(|(_, channel)| channel.stalled);
     }
 
     #[inline(always)]

@@ -29,6 +29,7 @@ use std::collections::VecDeque;
 use std::mem::take;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use slab::Slab;
 
@@ -50,6 +51,9 @@ use crate::session::Peer;
 use crate::storage::Position;
 use crate::vhost::{Changes, Edit, Publisher, Report, Vhost, Work};
 use crate::{Error, Message, Protocol, Settings, Timestamp, User};
+
+/// How often a client that is held up by the state of the machine looks at it again.
+const REVIEW_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Debug, Default)]
 pub struct ClientInfo {
@@ -106,6 +110,8 @@ pub struct Client {
     in_hand: Option<Message>,
     /// No delivery times out before this.
     timeout_at: Timestamp,
+    /// Whether a channel may be stalled only because memory is tight.
+    awaits_memory: bool,
     changes: Changes,
     events: VecDeque<Event>,
     exclusive_queues: Vec<Arc<Queue>>,
@@ -148,6 +154,7 @@ impl Client {
             settled: Vec::new(),
             in_hand: None,
             timeout_at: Timestamp::NEVER,
+            awaits_memory: false,
             changes: Changes::default(),
             events: VecDeque::new(),
             exclusive_queues: Vec::new(),
@@ -186,6 +193,9 @@ impl Client {
     pub fn begin_turn(&mut self, now: Timestamp) {
         self.now = now;
         self.review_access();
+        if self.awaits_memory {
+            self.review_stalls();
+        }
     }
 
     #[inline]
@@ -215,7 +225,9 @@ impl Client {
         self.acceptance.shrink();
         self.events.shrink_to_fit();
         self.due.shrink_to(4);
-        self.timeout_at.min(self.publishing.review_at(self.now)).min(self.access_deadline())
+        let is_held_up = self.awaits_memory || self.publishing.is_paused();
+        let review_at = if is_held_up { self.now + REVIEW_EVERY } else { Timestamp::NEVER };
+        self.timeout_at.min(review_at).min(self.access_deadline())
     }
 
     /// Makes all that was gathered take effect.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use super::acceptance::Awaited;
 use super::{Client, Event, QueueHandle};
@@ -11,13 +10,12 @@ use crate::exchange::check_levels;
 use crate::message::Notable;
 use crate::queue::Queue;
 use crate::vhost::Report;
-use crate::{Draft, Error, MemoryLevel, Message, Property, TOPIC_REPLY_PREFIX, Timestamp, Value};
+use crate::{Draft, Error, MemoryLevel, Message, Property, TOPIC_REPLY_PREFIX, Value};
 
 const MAX_KEY_BYTES: usize = 3 * 65_535;
 const STAMPS: [&str; 2] = ["x-publisher-login", "x-publisher-client-id"];
 /// A paused publisher is read for this many more bytes, since its socket may also carry acknowledgements.
 const GRACE_BYTES: usize = 256 << 10;
-const REVIEW_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(super) struct Publishing {
@@ -59,10 +57,6 @@ impl Publishing {
     #[inline]
     pub(super) fn is_paused(&self) -> bool {
         self.pause.is_some()
-    }
-
-    pub(super) fn review_at(&self, now: Timestamp) -> Timestamp {
-        if self.is_paused() { now + REVIEW_EVERY } else { Timestamp::NEVER }
     }
 }
 

@@ -126,8 +126,6 @@ pub(super) fn tell_queues(
         let channel = &mut channels[channel as usize];
         channel.release(credits, sources, work);
         channel.held.release_if_empty();
-        if std::mem::take(&mut channel.stalled) {
-            due.extend(&channel.consumers);
-        }
+        channel.end_stall(due);
     }
 }

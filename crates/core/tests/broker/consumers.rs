@@ -194,3 +194,19 @@ fn transaction_takes_effect_at_its_commit_or_never() {
         assert_eq!((queue.counts().ready, queue.counts().unacknowledged), (ready, unacknowledged));
     }
 }
+
+#[test]
+fn consumer_held_up_by_tight_memory_gets_more_once_memory_is_ample() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    f.consume(&queue, AckMode::Always, 0);
+    f.fill("q", &[&"x".repeat(5 << 20)]);
+    assert_eq!(f.deliveries().len(), 1);
+    f.set_memory(MemoryLevel::Tight);
+    f.fill("q", &["next"]);
+    assert!(f.deliveries().is_empty());
+    assert_eq!(f.client.end_turn(), Timestamp(200));
+    f.set_memory(MemoryLevel::Ample);
+    f.wait(200);
+    assert_eq!(bodies(&f.deliveries()), ["next"]);
+}

@@ -102,6 +102,10 @@ impl Fixture {
         self.storage.finish_reads();
     }
 
+    pub(crate) fn set_memory(&self, memory: MemoryLevel) {
+        self.broker.set_pressure(Pressure { memory, disk_alarm: false }, self.now);
+    }
+
     pub(crate) fn exchange(&mut self, name: &str, kind: &str, arguments: Pairs<'_>) {
         let options = ExchangeOptions {
             kind: kind.into(),

@@ -75,7 +75,7 @@ impl Model {
             Step::FinishReads => f.storage.finish_reads(),
             Step::Squeeze => {
                 for memory in [MemoryLevel::Tight, MemoryLevel::Ample] {
-                    f.broker.set_pressure(Pressure { memory, disk_alarm: false }, Timestamp(0));
+                    f.set_memory(memory);
                 }
             }
             Step::Purge => {
