@@ -1,12 +1,14 @@
 //! Acknowledges, rejects and requeues deliveries. Queues hear of it in bulk, at the next flush.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use slab::Slab;
 
 use super::consume::{Channel, Source};
 use super::{ChannelId, Client, DeliveryTag};
 use crate::Error;
+use crate::queue::{Queue, Settlement};
 use crate::vhost::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,16 +113,30 @@ pub(super) fn tell_queues(
     work: &mut Work<'_>,
 ) {
     let mut credits = smallvec::SmallVec::<[(u32, u32); 4]>::new();
+    // Each `get` is a source of its own. Told one by one, a queue would sort all that is back each time.
+    let mut unseated = BTreeMap::<u64, (Arc<Queue>, Settlement)>::new();
+    // And they go first: a consumer's own settlement makes room for what waits behind them.
+    let mut seated = smallvec::SmallVec::<[(u32, Settlement); 2]>::new();
     for id in settled {
         let Some(source) = sources.get_mut(id as usize) else { continue };
         let settlement = source.take_settlement();
         if settlement.count > 0 {
             credits.push((source.channel, if source.uses_window { settlement.count } else { 0 }));
-            source.queue.lock(work).settle(source.seat, settlement);
+            if source.seat.is_none() {
+                let new = || (source.queue.clone(), Settlement::default());
+                unseated.entry(source.queue.id).or_insert_with(new).1.absorb(settlement);
+            } else {
+                seated.push((id, settlement));
+            }
         }
         if source.seat.is_none() && source.unsettled == 0 {
             sources.remove(id as usize);
         }
+    }
+    unseated.into_values().for_each(|(queue, settlement)| queue.lock(work).settle(None, settlement));
+    for (id, settlement) in seated {
+        let source = &sources[id as usize];
+        source.queue.lock(work).settle(source.seat, settlement);
     }
     for (channel, credits) in credits {
         let channel = &mut channels[channel as usize];

@@ -17,6 +17,14 @@ pub(crate) struct Settlement {
     pub(crate) rejected: Vec<Entry>,
 }
 
+impl Settlement {
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.count += other.count;
+        self.requeued.extend(other.requeued);
+        self.rejected.extend(other.rejected);
+    }
+}
+
 impl Locked<'_, '_, '_> {
     fn check_exists(&self) -> Result<(), Error> {
         if self.state.deleted {

@@ -210,3 +210,14 @@ fn consumer_held_up_by_tight_memory_gets_more_once_memory_is_ample() {
     f.wait(200);
     assert_eq!(bodies(&f.deliveries()), ["next"]);
 }
+
+#[test]
+fn gets_that_are_requeued_together_come_back_at_once() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    f.fill("q", &["1", "2", "3"]);
+    let tags: Vec<_> = (0..3).map(|_| f.get("q", AckMode::Always).unwrap().tag).collect();
+    f.consume(&queue, AckMode::Never, 0);
+    tags.into_iter().rev().for_each(|tag| f.settle(tag, Verdict::Requeue));
+    assert_eq!(bodies(&f.deliveries()), ["1", "2", "3"]);
+}
