@@ -64,6 +64,12 @@ impl Backlog {
         self.lanes.iter().map(Lane::resident_bytes).sum()
     }
 
+    /// Adopted entries stay: they are few, and need not come back in the order of their numbers.
+    pub(super) fn unpin(&mut self) {
+        let lanes = self.lanes.iter_mut().filter(|lane| lane.id != ADOPTED_LANE);
+        lanes.for_each(|lane| lane.unpin(self.next_sequence));
+    }
+
     pub(super) fn restore(&mut self, mut entries: Vec<Entry>) {
         while let Some(id) = entries.first().map(|entry| entry.marks.lane) {
             self.lane(id).restore(entries.extract_if(.., |entry| entry.marks.lane == id).collect());

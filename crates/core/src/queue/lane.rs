@@ -71,6 +71,9 @@ pub(super) struct Lane {
     /// Entries below this have come back from a consumer. They stay in memory, because the numbers between
     /// theirs may belong to entries that are still out, and a paged range must hold only waiting ones.
     pinned_below: u64,
+    /// The numbers between entries that were pinned, in order. Their entries have left for good, but a read
+    /// can still find one whose removal is on its way to the storage.
+    gaps: VecDeque<Range<u64>>,
 }
 
 #[derive(Default)]
@@ -186,9 +189,30 @@ impl Lane {
         entries.into_iter().rev().for_each(|entry| self.front.push_front(entry));
     }
 
+    /// Lets what has come back be paged out. No entry may be out with a consumer.
+    pub(super) fn unpin(&mut self, next_sequence: u64) {
+        let pinned_below = std::mem::take(&mut self.pinned_below);
+        if pinned_below == 0 {
+            return;
+        }
+        let pinned = self.front.partition_point(|entry| entry.sequence < pinned_below);
+        let behind_front = self.paged.as_ref().map_or(next_sequence, |paged| paged.range.start);
+        let mut end = self.front.get(pinned).map_or(behind_front, |entry| entry.sequence);
+        while self.gaps.pop_front_if(|gap| gap.end <= end).is_some() {}
+        for entry in self.front.range(..pinned).rev() {
+            if entry.sequence + 1 < end {
+                self.gaps.push_front(entry.sequence + 1..end);
+            }
+            end = entry.sequence;
+        }
+    }
+
     /// Gives back the memory of a burst.
     #[inline]
     pub(super) fn shrink(&mut self) {
+        if self.gaps.capacity() > 0 && self.load.count == 0 {
+            self.gaps = VecDeque::new();
+        }
         if self.front.capacity() > 4 * self.front.len() {
             self.front.shrink_to(2 * self.front.len());
         }
@@ -240,8 +264,12 @@ impl Lane {
             return;
         };
         (paged.reading, paged.has_been_read) = (false, true);
-        let Some(entries) = entries else { return };
+        let Some(mut entries) = entries else { return };
         paged.range.start = entries.last().map_or(asked.end, |last| last.sequence + 1);
+        entries.retain(|Entry { sequence, .. }| {
+            let gap = self.gaps.get(self.gaps.partition_point(|gap| gap.end <= *sequence));
+            gap.is_none_or(|gap| !gap.contains(sequence))
+        });
         paged.count = paged.count.saturating_sub(entries.len() as u64);
         for mut entry in entries {
             if entry.sequence < paged.redelivered_below {

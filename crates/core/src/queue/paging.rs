@@ -20,6 +20,9 @@ impl Locked<'_, '_, '_> {
     /// Asks for the reads and the spill that are due. Gives the time of a retry, if a read has failed.
     pub(super) fn page(&mut self) -> Timestamp {
         let state = &mut *self.state;
+        if state.consumers.seats.is_empty() && state.unacknowledged == 0 {
+            state.backlog.unpin();
+        }
         let is_over = state.backlog.resident_bytes() > self.work.node().settings.queue_memory_bytes;
         let spills =
             |lane: &super::lane::Lane| lane.back_bytes() > SPILL_BATCH_BYTES || (is_over && lane.can_spill());

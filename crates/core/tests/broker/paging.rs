@@ -119,3 +119,39 @@ fn long_queue_reads_its_messages_back_from_the_storage() {
     let at_once = std::iter::from_fn(|| f.client.next_delivery().map(drop)).count();
     assert_eq!((at_once, f.deliveries().len()), (1, 49));
 }
+
+/// The bodies that a new consumer gets without a read.
+fn resident(f: &mut Fixture, queue: &QueueHandle) -> Vec<String> {
+    f.consume(queue, AckMode::Never, 0);
+    std::iter::from_fn(|| f.client.next_delivery().map(|delivery| Got::from(delivery).body)).collect()
+}
+
+#[test]
+fn what_a_lost_consumer_held_is_paged_out() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    f.fill("q", &["1", "2", "3"]);
+    f.consume(&queue, AckMode::Always, 0);
+    assert_eq!(f.deliveries().len(), 3);
+    f.client.close_channel(f.channel);
+    f.channel = f.client.open_channel();
+    f.set_memory(MemoryLevel::Tight);
+    assert_eq!(resident(&mut f, &queue), ["1"]);
+    let rest = f.deliveries();
+    assert_eq!((bodies(&rest), rest.iter().all(|got| got.redelivered)), (vec!["2", "3"], true));
+}
+
+#[test]
+fn read_does_not_bring_back_a_message_whose_removal_is_under_way() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    f.fill("q", &["1", "2", "3", "4"]);
+    (0..2).for_each(|_| drop(f.get("q", AckMode::Always)));
+    let mut other = connect(&f.broker);
+    let channel = other.open_channel();
+    assert!(other.get(channel, &queue, AckMode::Never).is_ready());
+    f.client.settle(f.channel, Selection::All, Verdict::Requeue).unwrap();
+    f.client.flush();
+    f.set_memory(MemoryLevel::Tight);
+    assert_eq!(f.drain("q"), ["1", "2", "4"]);
+}
