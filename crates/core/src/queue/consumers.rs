@@ -14,7 +14,7 @@ use crate::client::Mailbox;
 use crate::storage::Entry;
 
 /// A consumer whose connection does not collect its outbox is passed over from here on.
-const OUTBOX_BYTES: usize = 1 << 20;
+pub(super) const OUTBOX_BYTES: usize = 1 << 20;
 
 /// Which deliveries wait for an acknowledgement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -107,11 +107,17 @@ impl Seat {
     /// Takes as many of the lane's first entries as it has room for, `most` at most and while they are `due`.
     /// Tells whether room was left.
     #[inline]
-    pub(super) fn take(&mut self, lane: &mut Lane, most: usize, due: impl Fn(&Entry) -> bool) -> bool {
+    pub(super) fn take(
+        &mut self,
+        lane: &mut Lane,
+        most: usize,
+        outbox_bytes: usize,
+        due: impl Fn(&Entry) -> bool,
+    ) -> bool {
         let Consumer { ack, prefetch, window, mailbox, id, .. } = &self.consumer;
         let own_room = if *prefetch == 0 { u32::MAX } else { prefetch.saturating_sub(self.unacknowledged) };
         let (room, room_bytes) =
-            (own_room.min(window.room()), OUTBOX_BYTES.saturating_sub(self.outbox_bytes));
+            (own_room.min(window.room()), outbox_bytes.saturating_sub(self.outbox_bytes));
         let (mut portion, mut credits, mut has_room) = (Portion::default(), 0, true);
         for entry in lane.resident().take(most).take_while(|entry| due(entry)) {
             let credit = u32::from(ack.awaits(entry));

@@ -1,7 +1,9 @@
 //! How waiting messages leave a queue: to consumers, by expiry, or over a limit.
 
 use super::backlog::is_droppable;
+use super::consumers::OUTBOX_BYTES;
 use super::dead_letter::Reason;
+use super::paging::read_ahead_bytes;
 use super::rules::{Overflow, Rules};
 use super::{Locked, State};
 use crate::storage::Entry;
@@ -55,8 +57,13 @@ impl Locked<'_, '_, '_> {
             let before = seat.unacknowledged;
             // A consumer without rivals keeps its turn.
             let most = if rivals > 1 { 1 } else { usize::MAX };
-            let has_room =
-                seat.take(lane, most, |entry| entry.sequence <= until && expires_at(entry, rules) >= now);
+            let outbox_bytes = match lane.is_paged() {
+                true => read_ahead_bytes(self.work.node().pressure().memory),
+                false => OUTBOX_BYTES,
+            };
+            let has_room = seat.take(lane, most, outbox_bytes, |entry| {
+                entry.sequence <= until && expires_at(entry, rules) >= now
+            });
             *unacknowledged += u64::from(seat.unacknowledged - before);
             consumers.pass(has_room);
         }

@@ -81,7 +81,7 @@ struct Paged {
     range: Range<u64>,
     count: u64,
     reading: bool,
-    has_been_read: bool,
+    reads: u8,
     /// Entries below this were out with a consumer before the restart.
     redelivered_below: u64,
     back: VecDeque<Entry>,
@@ -115,8 +115,9 @@ impl Lane {
         self.paged.is_some()
     }
 
-    pub(super) fn has_been_read(&self) -> bool {
-        self.paged.as_ref().is_some_and(|paged| paged.has_been_read)
+    /// How often it has been read since it was first paged out.
+    pub(super) fn reads(&self) -> u8 {
+        self.paged.as_ref().map_or(0, |paged| paged.reads)
     }
 
     /// Whether the front's last entry may be paged out.
@@ -263,7 +264,7 @@ impl Lane {
         else {
             return;
         };
-        (paged.reading, paged.has_been_read) = (false, true);
+        (paged.reading, paged.reads) = (false, paged.reads.saturating_add(1));
         let Some(mut entries) = entries else { return };
         paged.range.start = entries.last().map_or(asked.end, |last| last.sequence + 1);
         entries.retain(|Entry { sequence, .. }| {

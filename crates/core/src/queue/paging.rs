@@ -9,12 +9,22 @@ use crate::storage::{Entry, RecoveredList, StorageError};
 use crate::vhost::{Chore, Work};
 use crate::{MemoryLevel, Timestamp};
 
-const READ_AHEAD_BYTES: usize = 1 << 20;
-/// Enough to see when the head expires.
+/// The first read, which is enough to see when the head expires. Each further one is twice as large, so when
+/// many queues start to read at once, memory grows slowly enough for the pressure to be noticed.
 const PEEK_BYTES: usize = 16 << 10;
 /// What a queue that is paged out already gathers before it writes again.
 const SPILL_BATCH_BYTES: usize = 1 << 20;
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+
+/// How much a queue takes from the disk ahead of its consumers.
+#[inline]
+pub(super) fn read_ahead_bytes(memory: MemoryLevel) -> usize {
+    match memory {
+        MemoryLevel::Ample => 1 << 20,
+        MemoryLevel::Tight => 128 << 10,
+        MemoryLevel::Alarm => PEEK_BYTES,
+    }
+}
 
 impl Locked<'_, '_, '_> {
     /// Asks for the reads and the spill that are due. Gives the time of a retry, if a read has failed.
@@ -33,14 +43,11 @@ impl Locked<'_, '_, '_> {
             return failure.1;
         }
         let is_consumed = !state.consumers.seats.is_empty() || !state.waiting_for_head.is_empty();
-        let (low_bytes, budget_bytes) = match is_consumed {
-            true => (READ_AHEAD_BYTES / state.backlog.lanes.len().max(1), READ_AHEAD_BYTES),
-            false => (0, PEEK_BYTES),
-        };
+        let ahead_bytes = read_ahead_bytes(self.work.node().pressure().memory);
+        let low_bytes = if is_consumed { ahead_bytes / state.backlog.lanes.len().max(1) } else { 0 };
         for lane in state.backlog.lanes.iter_mut().filter(|lane| lane.front_bytes <= low_bytes) {
             if let Some(range) = lane.start_read() {
-                // A head that keeps leaving, by expiry or over a limit, is worth reading in bulk.
-                let budget_bytes = if lane.has_been_read() { READ_AHEAD_BYTES } else { budget_bytes };
+                let budget_bytes = ahead_bytes.min(PEEK_BYTES << lane.reads().min(8));
                 self.work
                     .chores
                     .push((self.queue.clone(), Chore::Read { lane: lane.id, range, budget_bytes }));
@@ -58,7 +65,7 @@ impl Queue {
         let keep_bytes = match node.pressure().memory {
             MemoryLevel::Ample => node.settings.queue_memory_bytes / 4,
             _ if state.consumers.seats.is_empty() => 0,
-            _ => 2 * READ_AHEAD_BYTES,
+            memory => 2 * read_ahead_bytes(memory),
         } / state.backlog.lanes.len().max(1);
         state.backlog.lanes.iter_mut().for_each(|lane| lane.spill(keep_bytes, self.id, &mut work.changes));
     }

@@ -155,3 +155,18 @@ fn read_does_not_bring_back_a_message_whose_removal_is_under_way() {
     f.set_memory(MemoryLevel::Tight);
     assert_eq!(f.drain("q"), ["1", "2", "4"]);
 }
+
+#[test]
+fn consumer_that_does_not_read_takes_little_from_the_disk_during_an_alarm() {
+    let mut f = Fixture::new();
+    f.queue("q", &[]);
+    f.fill("q", &vec![&*"x".repeat(1000); 3000]);
+    let mut f = f.restart();
+    f.set_memory(MemoryLevel::Alarm);
+    let queue = f.client.queue("q").unwrap();
+    f.consume(&queue, AckMode::Never, 0);
+    f.storage.finish_reads();
+    let in_memory = std::iter::from_fn(|| f.client.next_delivery().map(drop)).count();
+    assert!((1..=50).contains(&in_memory), "{in_memory}");
+    assert_eq!(in_memory + f.deliveries().len(), 3000);
+}
