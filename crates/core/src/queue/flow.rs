@@ -95,6 +95,22 @@ impl Locked<'_, '_, '_> {
             || rules.max_bytes.is_some_and(|most| body_bytes > most)
     }
 
+    /// Whether it is over a limit or a quota still, for want of a head in memory.
+    pub(super) fn must_drop(&self) -> bool {
+        let load = self.state.backlog.load();
+        self.exceeds_limits(load.count, load.body_bytes)
+            || self.queue.is_subscription() && (self.exceeds_transient_quota() || self.exceeds_quota())
+    }
+
+    fn exceeds_transient_quota(&self) -> bool {
+        self.state.backlog.droppable_load().weight() > self.work.node().settings.transient_quota_bytes
+    }
+
+    fn exceeds_quota(&self) -> bool {
+        let quota = self.work.node().settings.subscription_quota_bytes;
+        quota.is_some_and(|quota| self.state.backlog.load().weight() > quota)
+    }
+
     /// A head that is on disk is dropped once it has been read.
     pub(super) fn enforce_limits(&mut self) {
         while self.state.rules.overflow == Overflow::DropHead
@@ -112,7 +128,7 @@ impl Locked<'_, '_, '_> {
     fn enforce_quotas(&mut self) {
         let node = self.work.node();
         let mut dropped = 0;
-        while self.state.backlog.droppable_load().weight() > node.settings.transient_quota_bytes
+        while self.exceeds_transient_quota()
             && let Some(lane) =
                 self.state.backlog.lanes.iter_mut().rfind(|lane| is_droppable(lane) && lane.load.count > 0)
             && let Some(entry) = lane.pop()
@@ -120,10 +136,7 @@ impl Locked<'_, '_, '_> {
             entry.forget(self.queue.id, &mut self.work.changes);
             dropped += 1;
         }
-        while node
-            .settings
-            .subscription_quota_bytes
-            .is_some_and(|quota| self.state.backlog.load().weight() > quota)
+        while self.exceeds_quota()
             && let Some(entry) = self.pop()
         {
             entry.forget(self.queue.id, &mut self.work.changes);

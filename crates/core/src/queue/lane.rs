@@ -5,8 +5,12 @@ use std::collections::vec_deque::Iter;
 use std::ops::Range;
 
 use super::entry::{REDELIVERED, STORED};
+use crate::Timestamp;
 use crate::storage::{Change, Entry, RecoveredList};
 use crate::vhost::{Changes, list_id};
+
+/// A smaller head is not worth a read to get it back.
+const PARKED_BYTES: usize = 512;
 
 /// A number of messages and the length of their bodies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +86,8 @@ struct Paged {
     count: u64,
     reading: bool,
     reads: u8,
+    /// While the head is parked on disk, when it expires. Otherwise zero.
+    parked_until: Timestamp,
     /// Entries below this were out with a consumer before the restart.
     redelivered_below: u64,
     back: VecDeque<Entry>,
@@ -122,8 +128,17 @@ impl Lane {
 
     /// Whether the front's last entry may be paged out.
     pub(super) fn can_spill(&self) -> bool {
-        self.front.len() > 1
-            && self.front.back().is_some_and(|last| last.sequence >= self.pinned_below)
+        self.front.len() > 1 && self.last_may_leave()
+    }
+
+    /// Whether the head may leave memory too.
+    pub(super) fn can_park(&self) -> bool {
+        let is_worth_it = |head: &Entry| head.marks.has(STORED) && head.message.size() >= PARKED_BYTES;
+        self.front.len() == 1 && self.head().is_some_and(is_worth_it) && self.last_may_leave()
+    }
+
+    fn last_may_leave(&self) -> bool {
+        self.front.back().is_some_and(|last| last.sequence >= self.pinned_below)
             && self.paged.as_ref().is_none_or(|paged| !paged.reading)
     }
 
@@ -229,6 +244,27 @@ impl Lane {
             self.front_bytes -= entry.message.size();
             leaving.push_front(entry);
         }
+        self.page_out(leaving, queue, changes);
+    }
+
+    /// Leaves the head on disk until it is wanted or expires.
+    pub(super) fn park(&mut self, expires_at: Timestamp, queue: u64, changes: &mut Changes) {
+        let leaving = std::mem::take(&mut self.front);
+        self.front_bytes = 0;
+        self.page_out(leaving, queue, changes);
+        self.set_parked_until(expires_at);
+    }
+
+    pub(super) fn parked_until(&self) -> Timestamp {
+        self.paged.as_ref().map_or(Timestamp(0), |paged| paged.parked_until)
+    }
+
+    pub(super) fn set_parked_until(&mut self, time: Timestamp) {
+        self.paged.iter_mut().for_each(|paged| paged.parked_until = time);
+    }
+
+    /// Pages out the back, and entries that were taken from the end of the front.
+    fn page_out(&mut self, mut leaving: VecDeque<Entry>, queue: u64, changes: &mut Changes) {
         self.shrink();
         if let Some(paged) = &mut self.paged {
             leaving.extend(std::mem::take(&mut paged.back));
@@ -238,6 +274,9 @@ impl Lane {
         let range = first.sequence..last.sequence + 1;
         let paged =
             self.paged.get_or_insert_with(|| Box::new(Paged { range: range.clone(), ..Paged::default() }));
+        if range.start < paged.range.start {
+            paged.parked_until = Timestamp(0);
+        }
         paged.range = paged.range.start.min(range.start)..paged.range.end.max(range.end);
         paged.count += leaving.len() as u64;
         let redelivered = leaving.iter().rev().find(|entry| entry.marks.has(REDELIVERED));
@@ -252,7 +291,7 @@ impl Lane {
     /// The range to read, unless nothing is paged out or a read is under way.
     pub(super) fn start_read(&mut self) -> Option<Range<u64>> {
         let paged = self.paged.as_mut().filter(|paged| !paged.reading)?;
-        paged.reading = true;
+        (paged.reading, paged.parked_until) = (true, Timestamp(0));
         Some(paged.range.clone())
     }
 

@@ -6,7 +6,7 @@ use super::Queue;
 use super::rules::Rules;
 use crate::inspect::{ConnectionView, ConsumerView};
 use crate::vhost::Work;
-use crate::{Traffic, Value};
+use crate::{Timestamp, Traffic, Value};
 
 impl Queue {
     /// Takes no lock.
@@ -51,6 +51,8 @@ impl Queue {
                 locked.state.used_at = locked.work.now;
             }
             locked.state.rules = Arc::new(rules);
+            // A parked head may expire at another time now.
+            locked.state.backlog.lanes.iter_mut().for_each(|lane| lane.set_parked_until(Timestamp(0)));
             locked.advance();
         }
     }

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Locked, Queue};
+use super::flow::expires_at;
+use super::lane::Lane;
+use super::{Locked, Queue, State};
 use crate::storage::{Entry, RecoveredList, StorageError};
 use crate::vhost::{Chore, Work};
 use crate::{MemoryLevel, Timestamp};
@@ -27,33 +29,42 @@ pub(super) fn read_ahead_bytes(memory: MemoryLevel) -> usize {
 }
 
 impl Locked<'_, '_, '_> {
-    /// Asks for the reads and the spill that are due. Gives the time of a retry, if a read has failed.
+    /// Asks for the reads and the spill that are due. Gives the time at which a read will be.
     pub(super) fn page(&mut self) -> Timestamp {
+        let must_drop = self.must_drop();
         let state = &mut *self.state;
         if state.consumers.seats.is_empty() && state.unacknowledged == 0 {
             state.backlog.unpin();
         }
         let is_over = state.backlog.resident_bytes() > self.work.node().settings.queue_memory_bytes;
-        let spills =
-            |lane: &super::lane::Lane| lane.back_bytes() > SPILL_BATCH_BYTES || (is_over && lane.can_spill());
+        let spills = |lane: &Lane| lane.back_bytes() > SPILL_BATCH_BYTES || (is_over && lane.can_spill());
         if state.backlog.lanes.iter().any(spills) {
             self.work.chores.push((self.queue.clone(), Chore::Spill));
         }
         if let Some(failure) = state.read_failure.as_ref().filter(|failure| failure.1 > self.work.now) {
             return failure.1;
         }
-        let is_consumed = !state.consumers.seats.is_empty() || !state.waiting_for_head.is_empty();
+        let is_consumed = state.is_consumed();
         let ahead_bytes = read_ahead_bytes(self.work.node().pressure().memory);
         let low_bytes = if is_consumed { ahead_bytes / state.backlog.lanes.len().max(1) } else { 0 };
+        let mut next = Timestamp::NEVER;
         for lane in state.backlog.lanes.iter_mut().filter(|lane| lane.front_bytes <= low_bytes) {
-            if let Some(range) = lane.start_read() {
+            if !is_consumed && !must_drop && lane.parked_until() > self.work.now {
+                next = next.min(lane.parked_until());
+            } else if let Some(range) = lane.start_read() {
                 let budget_bytes = ahead_bytes.min(PEEK_BYTES << lane.reads().min(8));
                 self.work
                     .chores
                     .push((self.queue.clone(), Chore::Read { lane: lane.id, range, budget_bytes }));
             }
         }
-        Timestamp::NEVER
+        next
+    }
+}
+
+impl State {
+    fn is_consumed(&self) -> bool {
+        !self.consumers.seats.is_empty() || !self.waiting_for_head.is_empty()
     }
 }
 
@@ -67,11 +78,20 @@ impl Queue {
             _ if state.consumers.seats.is_empty() => 0,
             memory => 2 * read_ahead_bytes(memory),
         } / state.backlog.lanes.len().max(1);
-        state.backlog.lanes.iter_mut().for_each(|lane| lane.spill(keep_bytes, self.id, &mut work.changes));
+        let parks = node.pressure().memory > MemoryLevel::Ample && !state.is_consumed();
+        let State { backlog, rules, .. } = &mut *state;
+        for lane in &mut backlog.lanes {
+            lane.spill(keep_bytes, self.id, &mut work.changes);
+            if let Some(head) = lane.head().filter(|_| parks && lane.can_park()) {
+                lane.park(expires_at(head, rules), self.id, &mut work.changes);
+            }
+        }
     }
 
     pub(crate) fn can_spill(&self) -> bool {
-        self.state.lock().backlog.lanes.iter().any(|lane| lane.back_bytes() > 0 || lane.can_spill())
+        let state = self.state.lock();
+        let parks = |lane: &Lane| !state.is_consumed() && lane.can_park();
+        state.backlog.lanes.iter().any(|lane| lane.back_bytes() > 0 || lane.can_spill() || parks(lane))
     }
 
     pub(crate) fn page_in(

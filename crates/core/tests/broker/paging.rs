@@ -170,3 +170,39 @@ fn consumer_that_does_not_read_takes_little_from_the_disk_during_an_alarm() {
     assert!((1..=50).contains(&in_memory), "{in_memory}");
     assert_eq!(in_memory + f.deliveries().len(), 3000);
 }
+
+/// A queue whose one message of 1000 bytes has been through tight memory.
+fn squeezed(arguments: Pairs<'_>) -> (Fixture, QueueHandle) {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", arguments);
+    f.fill("q", &[&"x".repeat(1000)]);
+    f.client.flush();
+    f.set_memory(MemoryLevel::Tight);
+    (f, queue)
+}
+
+#[test]
+fn stored_head_of_an_idle_queue_stays_on_disk_while_more_arrives() {
+    let (mut f, queue) = squeezed(&[]);
+    f.fill("q", &["next"]);
+    f.wait(1);
+    assert!(resident(&mut f, &queue).is_empty());
+    assert_eq!(f.deliveries().iter().map(|got| got.body.len()).collect::<Vec<_>>(), [1000, 4]);
+}
+
+#[test]
+fn head_on_disk_expires_in_time() {
+    let (mut f, queue) = squeezed(&[("x-message-ttl", Value::I8(100))]);
+    for (millis, ready) in [(99, 1), (1, 0)] {
+        f.wait(millis);
+        assert_eq!(queue.counts().ready, ready);
+    }
+}
+
+#[test]
+fn head_on_disk_is_dropped_over_a_limit() {
+    let (mut f, queue) = squeezed(&[("x-max-length", Value::I8(1))]);
+    f.fill("q", &["next"]);
+    f.wait(1);
+    assert_eq!(queue.counts().ready_bytes, 4);
+}
