@@ -95,6 +95,7 @@ async fn sessions_are_shown_online_and_offline_until_deleted() {
         api.get("mqtt/sessions/%2F/clean").await["subscriptions"],
         json!([{"filter": "$share/g/x", "qos": 0}])
     );
+    assert_eq!(column(&api.get("mqtt/sessions?sort=messages").await, "client_id"), json!(["clean", "a/1"]));
     assert_eq!(api.user("u", "management", Some(".*")).await.get("mqtt/sessions").await, json!([]));
 
     api.delete("mqtt/sessions/%2F/a%2F1").await;

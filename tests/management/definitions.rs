@@ -60,6 +60,7 @@ async fn bad_file_changes_nothing_and_its_fault_is_named() {
     let daemon = Daemon::start().await;
     let api = Api::new(&daemon);
     let before = api.get("definitions").await;
+    assert_eq!(api.status("POST", "definitions", json!({"error": "a failed export"})).await, 400);
     for (section, entry, cause) in [
         (
             "bindings",

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use crossmq_core::inspect::QueueView;
 use crossmq_core::{Error, Qos};
 
 /// The process and its machine.
@@ -33,8 +34,8 @@ pub trait Naming: Send + Sync {
 
 /// MQTT's sessions, online and offline.
 pub trait Sessions: Send + Sync {
-    /// Each is only a key for [`Sessions::get`], so that a long list stays cheap.
-    fn client_ids(&self, vhost: &str) -> Vec<Arc<str>>;
+    /// Only each one's client id and queue, so that a long list stays cheap.
+    fn list(&self, vhost: &str) -> Vec<(Arc<str>, Option<QueueView>)>;
 
     fn get(&self, vhost: &str, client_id: &str) -> Option<Session>;
 

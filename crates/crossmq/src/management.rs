@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use crossmq_admin::{Host, Naming, Resources, Session, Sessions};
+use crossmq_core::inspect::QueueView;
 use crossmq_core::{Error, Timestamp};
 use crossmq_mqtt::{Mqtt, SessionState};
 use crossmq_stomp::Stomp;
@@ -34,8 +35,8 @@ impl Host for Machine {
 pub(crate) struct Seen<A>(pub(crate) A);
 
 impl Sessions for Seen<Mqtt> {
-    fn client_ids(&self, vhost: &str) -> Vec<Arc<str>> {
-        self.0.client_ids(vhost)
+    fn list(&self, vhost: &str) -> Vec<(Arc<str>, Option<QueueView>)> {
+        self.0.sessions(vhost)
     }
 
     fn get(&self, vhost: &str, client_id: &str) -> Option<Session> {

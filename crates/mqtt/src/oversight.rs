@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
+use crossmq_core::inspect::QueueView;
 use crossmq_core::{Error, Qos, SYSTEM_EXCHANGE, Timestamp};
 
 use crate::address::{Address, EXCHANGE_PREFIX, QUEUE_PREFIX};
@@ -22,12 +23,17 @@ pub struct SessionState {
 }
 
 impl Mqtt {
-    /// Of every session, online or offline, in no order.
-    pub fn client_ids(&self, vhost: &str) -> Vec<Arc<str>> {
-        let mut ids = foldhash::HashSet::from_iter(self.0.leases.online(vhost));
+    /// The client id and queue of every session, online or offline, in no order.
+    pub fn sessions(&self, vhost: &str) -> Vec<(Arc<str>, Option<QueueView>)> {
+        let online = self.0.leases.online(vhost);
+        let mut sessions: foldhash::HashMap<_, _> = online.into_iter().map(|id| (id, None)).collect();
         let queues = self.0.broker.vhost(vhost).map(|vhost| vhost.queues()).unwrap_or_default();
-        ids.extend(queues.iter().filter_map(|queue| Some(queue.name().strip_prefix(SESSION_PREFIX)?.into())));
-        ids.into_iter().collect()
+        sessions.extend(
+            queues
+                .into_iter()
+                .filter_map(|queue| Some((queue.name().strip_prefix(SESSION_PREFIX)?.into(), Some(queue)))),
+        );
+        sessions.into_iter().collect()
     }
 
     pub fn session(&self, vhost: &str, client_id: &str) -> Option<SessionState> {

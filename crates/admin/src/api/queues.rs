@@ -59,6 +59,19 @@ pub(super) fn counts_json(QueueCounts { ready, unacknowledged, .. }: QueueCounts
     json!({"messages": ready + unacknowledged, "messages_ready": ready, "messages_unacknowledged": unacknowledged})
 }
 
+/// One count by its name in JSON, for sorting.
+pub(super) fn count_field(field: &str, counts: impl FnOnce() -> QueueCounts) -> Option<Json> {
+    let pick: fn(QueueCounts) -> u64 = match field {
+        "messages" => |counts| counts.ready + counts.unacknowledged,
+        "messages_ready" => |counts| counts.ready,
+        "messages_unacknowledged" => |counts| counts.unacknowledged,
+        "message_bytes_ready" => |counts| counts.ready_bytes,
+        "consumers" => |counts| counts.consumers as u64,
+        _ => return None,
+    };
+    Some(pick(counts()).into())
+}
+
 pub(super) fn stats_json(traffic: Traffic) -> Json {
     json!({"publish": traffic.published, "deliver_get": traffic.delivered, "ack": traffic.acknowledged})
 }
@@ -86,11 +99,6 @@ impl Row for (&VhostView, QueueView) {
     fn quick_field(&self, field: &str) -> Option<Json> {
         let queue = &self.1;
         Some(match field {
-            "messages" => Some(queue.counts()).map(|counts| counts.ready + counts.unacknowledged).into(),
-            "messages_ready" => queue.counts().ready.into(),
-            "messages_unacknowledged" => queue.counts().unacknowledged.into(),
-            "message_bytes_ready" => queue.counts().ready_bytes.into(),
-            "consumers" => queue.counts().consumers.into(),
             "message_stats.publish" => queue.traffic().published.into(),
             "message_stats.deliver_get" => queue.traffic().delivered.into(),
             "message_stats.ack" => queue.traffic().acknowledged.into(),
@@ -98,7 +106,10 @@ impl Row for (&VhostView, QueueView) {
             "kind" => kind(queue).into(),
             "durable" => queue.is_durable().into(),
             "state" | "node" => Json::Null,
-            _ => return None,
+            "auto_delete" => queue.options().auto_delete.into(),
+            "exclusive" => queue.owner().is_some().into(),
+            "policy" => json!(self.0.queue_governance(queue).policy.as_ref().map(|policy| &policy.name)),
+            _ => return count_field(field, || queue.counts()),
         })
     }
 }

@@ -3,20 +3,20 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crossmq_core::inspect::VhostView;
+use crossmq_core::inspect::{QueueView, VhostView};
 use serde_json::{Value as Json, json};
 
 use super::connections::check_owner;
-use super::queues::counts_json;
+use super::queues::{count_field, counts_json};
 use crate::Session;
 use crate::call::{Answer, Call, Tag, done, wait};
 use crate::failure::{Failure, Result};
 use crate::fields::joined;
 use crate::listing::Row;
 
-impl Row for (&VhostView, Arc<str>) {
+impl Row for (&VhostView, (Arc<str>, Option<QueueView>)) {
     fn name(&self) -> Cow<'_, str> {
-        (*self.1).into()
+        (*self.1.0).into()
     }
 
     fn vhost(&self) -> &str {
@@ -24,7 +24,7 @@ impl Row for (&VhostView, Arc<str>) {
     }
 
     fn json(&self, call: &Call) -> Json {
-        let (vhost, client_id) = self;
+        let (vhost, (client_id, _)) = self;
         // It may have ended since the list was made.
         let Some(session) = visible(call, vhost, client_id) else {
             return json!({"vhost": vhost.name(), "client_id": client_id, "online": false, "subscriptions": []});
@@ -41,7 +41,11 @@ impl Row for (&VhostView, Arc<str>) {
     }
 
     fn quick_field(&self, field: &str) -> Option<Json> {
-        (field == "client_id").then_some(Json::Null)
+        let counts = || self.1.1.as_ref().map(QueueView::counts).unwrap_or_default();
+        match field {
+            "client_id" => Some(Json::Null),
+            _ => count_field(field, counts),
+        }
     }
 }
 
@@ -57,16 +61,16 @@ fn in_path(call: &Call) -> Result<(VhostView, Session)> {
 
 pub(super) fn list(call: &Call) -> Answer {
     call.list(super::in_each(&call.vhosts(Some(Tag::Monitoring))?, |vhost| {
-        let mut client_ids = call.admin.mqtt_sessions.client_ids(vhost.name());
+        let mut sessions = call.admin.mqtt_sessions.list(vhost.name());
         if !call.is(Tag::Monitoring) {
-            client_ids.retain(|client_id| visible(call, vhost, client_id).is_some());
+            sessions.retain(|(client_id, _)| visible(call, vhost, client_id).is_some());
         }
-        client_ids
+        sessions
     }))
 }
 
 pub(super) fn get(call: &Call) -> Answer {
-    call.show((&in_path(call)?.0, Arc::<str>::from(call.name("client_id"))).json(call))
+    call.show((&in_path(call)?.0, (Arc::<str>::from(call.name("client_id")), None)).json(call))
 }
 
 pub(super) fn delete(call: &Call) -> Answer {

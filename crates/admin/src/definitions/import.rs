@@ -89,6 +89,11 @@ impl<'a> Import<'a> {
             topologies: BTreeMap::new(),
             skipped: Vec::new(),
         };
+        if !file.0.is_empty() && !SECTIONS.iter().any(|(section, ..)| file.0.contains_key(*section)) {
+            return Err(Failure::bad(
+                "it has none of the sections of a definitions file, such as \"queues\"",
+            ));
+        }
         for (section, what, read) in SECTIONS {
             for (index, fields) in file.take_objects(section)?.iter().enumerate() {
                 let entry = Entry { fields, label: label(what, index, fields) };
