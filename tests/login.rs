@@ -302,6 +302,9 @@ async fn production_example_starts_and_confines_its_devices() {
     let mut daemon = Daemon::new(include_str!("../configs/production.toml"));
     daemon.set("CROSSMQ_DATA_DIR", "data");
     daemon.set("ADMIN_PASSWORD", "admin");
+    daemon.set("CROSSMQ_MQTT__TLS_LISTEN", "127.0.0.1:0");
+    daemon.set("CROSSMQ_AMQP__TLS_LISTEN", "127.0.0.1:0");
+    crate::transports::make_certificates(&daemon.path("tls"));
     fs::create_dir(daemon.path("secrets")).unwrap();
     fs::write(daemon.path("secrets/backend"), "backend\n").unwrap();
     fs::write(daemon.path("secrets/devices"), MOSQUITTO_FILE).unwrap();

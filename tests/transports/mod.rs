@@ -23,7 +23,7 @@ const ANONYMOUS: &str = "CONNECT\naccept-version:1.2\n\n\0";
 
 type Client = Box<dyn Stream>;
 
-fn make_certificates(folder: &Path) {
+pub(crate) fn make_certificates(folder: &Path) {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/certificates");
     assert!(Command::new(script).arg(folder).status().unwrap().success(), "the tests need openssl");
 }
