@@ -96,12 +96,8 @@ pub(crate) fn recover(
 fn restore(topology: &Topology, belongings: &mut HashMap<u64, Belongings>, work: &mut Work<'_>) {
     for (_, exchange) in &topology.exchanges {
         let Some(Belongings { retained, lists, .. }) = belongings.remove(&exchange.id) else { continue };
-        let (expired, live): (Vec<_>, Vec<_>) =
-            retained.into_iter().partition(|message| message.expires_at() <= work.now);
-        for message in expired {
-            work.changes.delete(Key::Retained { exchange: exchange.id, routing_key: message.routing_key() });
-        }
-        *exchange.retained.lock() = live.into_iter().collect();
+        *exchange.retained.lock() = retained.into_iter().collect();
+        work.sweep_retained_by(exchange.retained.lock().next_expiry());
         if let (Some(delayed), Some(list)) = (&exchange.delayed, lists.first()) {
             delayed.clone().recover(list.range.clone(), work.vhost.clone(), work.now);
         }

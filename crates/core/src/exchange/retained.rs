@@ -6,31 +6,54 @@ use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
 
 use super::topic::split_word;
-use crate::Message;
+use crate::{Message, Timestamp};
 
 #[derive(Default)]
-pub(crate) struct RetainedMessages(BTreeSet<ByKey>);
+pub(crate) struct RetainedMessages {
+    all: BTreeSet<ByKey>,
+    /// Those that expire, by when.
+    expiring: BTreeSet<(Timestamp, ByKey)>,
+}
 
 impl RetainedMessages {
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 
     pub(crate) fn get(&self, key: &[u8]) -> Option<&Message> {
-        self.0.get(key).map(|found| &found.0)
+        self.all.get(key).map(|found| &found.0)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Message> {
-        self.0.iter().map(|found| &found.0)
+        self.all.iter().map(|found| &found.0)
     }
 
     pub(crate) fn set(&mut self, message: Message) {
-        self.0.replace(ByKey(message));
+        let new = expiry(&message);
+        let old = self.all.replace(ByKey(message));
+        self.forget_expiry(old);
+        self.expiring.extend(new);
     }
 
-    /// Whether there was one.
-    pub(crate) fn clear(&mut self, key: &[u8]) -> bool {
-        self.0.remove(key)
+    pub(crate) fn clear(&mut self, key: &[u8]) {
+        let old = self.all.take(key);
+        self.forget_expiry(old);
+    }
+
+    fn forget_expiry(&mut self, old: Option<ByKey>) {
+        if let Some(old) = old.and_then(|old| expiry(&old.0)) {
+            self.expiring.remove(&old);
+        }
+    }
+
+    pub(crate) fn next_expiry(&self) -> Timestamp {
+        self.expiring.first().map_or(Timestamp::NEVER, |(at, _)| *at)
+    }
+
+    pub(crate) fn pop_expired(&mut self, now: Timestamp) -> Option<Message> {
+        let (_, expired) = (self.next_expiry() <= now).then(|| self.expiring.pop_first())??;
+        self.all.remove(&expired);
+        Some(expired.0)
     }
 
     /// Visits every message that `pattern` matches and few others, by seeking past keys that cannot match.
@@ -43,11 +66,11 @@ impl RetainedMessages {
         let depth = prefix.len();
         match split_word(pattern) {
             (b"#", _) => {
-                let under = self.0.range::<[u8], _>((Included(&prefix[..]), Unbounded));
+                let under = self.all.range::<[u8], _>((Included(&prefix[..]), Unbounded));
                 under.take_while(|found| found.key().starts_with(prefix)).for_each(|found| visit(&found.0));
             }
             (b"*", rest) => {
-                let mut cursor = self.0.range::<[u8], _>((Included(&prefix[..]), Unbounded));
+                let mut cursor = self.all.range::<[u8], _>((Included(&prefix[..]), Unbounded));
                 while let Some(found) = cursor.next().filter(|found| found.key().starts_with(prefix)) {
                     let (word, Some(_)) = split_word(&found.key()[depth..]) else {
                         visit(&found.0);
@@ -57,7 +80,7 @@ impl RetainedMessages {
                     self.descend(prefix, rest, visit);
                     // `/` is the byte after `.`, so this is past every key below the word.
                     prefix.push(b'/');
-                    cursor = self.0.range::<[u8], _>((Included(&prefix[..]), Unbounded));
+                    cursor = self.all.range::<[u8], _>((Included(&prefix[..]), Unbounded));
                     prefix.truncate(depth);
                 }
             }
@@ -81,8 +104,13 @@ impl RetainedMessages {
 
 impl FromIterator<Message> for RetainedMessages {
     fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
-        Self(messages.into_iter().map(ByKey).collect())
+        let all: BTreeSet<_> = messages.into_iter().map(ByKey).collect();
+        Self { expiring: all.iter().filter_map(|found| expiry(&found.0)).collect(), all }
     }
+}
+
+fn expiry(message: &Message) -> Option<(Timestamp, ByKey)> {
+    (message.expires_at() < Timestamp::NEVER).then(|| (message.expires_at(), ByKey(message.clone())))
 }
 
 struct ByKey(Message);

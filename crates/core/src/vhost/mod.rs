@@ -4,6 +4,7 @@ mod changes;
 mod explain;
 mod parameters;
 mod publish;
+mod retention;
 mod routing;
 mod tap;
 mod topology;
@@ -28,6 +29,7 @@ pub(crate) use self::work::{Chore, Work};
 use crate::client::Mailbox;
 use crate::node::Node;
 use crate::storage::ListId;
+use crate::timers::Timer;
 use crate::{Error, Resource, User};
 
 pub(crate) struct Vhost {
@@ -40,6 +42,8 @@ pub(crate) struct Vhost {
     pub(crate) publish_rate: AtomicU32,
     /// The clients that have logged in, by id.
     pub(crate) clients: CachePadded<Mutex<HashMap<u64, Arc<Mailbox>>>>,
+    /// For its retained messages that expire.
+    sweep: Mutex<Timer>,
     /// Sharded by thread, so that publishers share no cache line.
     topology: ShardedLock<Topology>,
 }
@@ -53,6 +57,7 @@ impl Vhost {
             node,
             epoch: AtomicU64::new(0),
             clients: CachePadded::default(),
+            sweep: Mutex::default(),
             topology: ShardedLock::default(),
         })
     }

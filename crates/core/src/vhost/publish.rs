@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::routing::{Arrival, Plan, Rewrite};
 use super::{Publisher, Work};
-use crate::definition::Key;
 use crate::exchange::Exchange;
 use crate::message::{Copies, Notable};
 use crate::queue::entry::STORED;
@@ -117,31 +116,6 @@ impl Work<'_> {
         }
         report.kept = true;
         delayed.hold(message, self);
-    }
-
-    /// Tells whether that is a change on disk.
-    pub(crate) fn retain(&mut self, exchange: &Exchange, message: &Message) -> bool {
-        let key = Key::Retained { exchange: exchange.id, routing_key: message.routing_key() };
-        // The broker's own topics describe this run alone.
-        let durable = exchange.options.durable && !exchange.options.internal;
-        if durable {
-            self.hold_journal();
-        }
-        let mut retained = exchange.retained.lock();
-        if message.body().is_empty() {
-            retained.clear(message.routing_key());
-            if durable {
-                self.changes.delete(key);
-            }
-        } else {
-            retained.set(message.clone());
-            if durable {
-                let mut record = Vec::new();
-                message.encode(&mut record);
-                self.changes.put(key, record);
-            }
-        }
-        durable
     }
 }
 

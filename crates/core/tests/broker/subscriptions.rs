@@ -87,3 +87,27 @@ fn adopted_delivery_moves_for_good_and_comes_back_first_with_its_memo() {
     assert_eq!(got, [("adopted".into(), 7), ("waiting".into(), 0)]);
     assert!(f.drain("shared").is_empty());
 }
+
+#[test]
+fn expired_retained_message_gives_its_room_back() {
+    for restarts in [false, true] {
+        let limits = Limits { retained_messages: 2, ..Limits::default() };
+        let mut f = Fixture::with(Settings { limits, ..Settings::default() });
+        let retained = |key, ttl| Draft { retain: true, ttl, ..draft("amq.topic", key, "body") };
+        let second = Some(std::time::Duration::from_secs(1));
+        for (key, ttl) in [("expires", second), ("replaced", second), ("replaced", None)] {
+            f.send(retained(key, ttl));
+        }
+        if restarts {
+            f = f.restart();
+        }
+        assert!(f.client.publish(&retained("new", None), None).is_err());
+        let records = f.storage.reopen().1.records.len();
+        f.wait(1000);
+        assert_eq!(f.storage.reopen().1.records.len(), records - 1);
+        f.send(retained("new", None));
+        f.client.flush();
+        let kept = f.client.retained("amq.topic", b"#").unwrap();
+        assert_eq!(kept.iter().map(Message::routing_key).collect::<Vec<_>>(), [&b"new"[..], b"replaced"]);
+    }
+}
