@@ -251,10 +251,10 @@ impl Client {
             messages => work.publish(messages, Publisher::Client(publishing.own_subscription)),
         };
         work.finish();
-        let (position, spilled) = (work.position, work.spilled);
+        let (position, wrote) = (work.position, work.wrote);
         drop(work);
         self.unreported.published += report.messages.len() as u64;
-        self.consider_pause(&report, spilled);
+        self.consider_pause(&report, wrote);
         self.answer(report, position);
     }
 

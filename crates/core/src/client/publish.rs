@@ -227,8 +227,8 @@ impl Client {
         Message::new(&Draft { properties: properties.as_properties(), ..*draft }, self.now)
     }
 
-    pub(super) fn consider_pause(&mut self, report: &Report, spilled: bool) {
-        let wrote = report.stored || (spilled && !report.messages.is_empty());
+    pub(super) fn consider_pause(&mut self, report: &Report, chores_wrote: bool) {
+        let wrote = report.stored || (chores_wrote && !report.messages.is_empty());
         self.publishing.throttled |= wrote;
         let pressure = self.vhost.node.pressure();
         let piled_up = report.kept || report.backlogged.is_some();

@@ -19,8 +19,8 @@ pub(crate) struct Work<'a> {
     pub(crate) chores: Vec<(Arc<Queue>, Chore)>,
     /// Of the last append that this work made.
     pub(crate) position: Position,
-    /// Whether it made a queue page messages out.
-    pub(crate) spilled: bool,
+    /// Whether its chores put messages on disk: by paging them out, or as dead letters.
+    pub(crate) wrote: bool,
     journal: Option<MutexGuard<'a, ()>>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Work<'a> {
             changes,
             chores: Vec::new(),
             position: Position::default(),
-            spilled: false,
+            wrote: false,
             journal: None,
         }
     }
@@ -98,10 +98,10 @@ impl<'a> Work<'a> {
             Chore::DeadLetter(dead) => {
                 // The removals and the dead letters share one append, so a crash loses neither.
                 let letters = queue.dead_letters(dead, self);
-                self.publish(letters, Publisher::DeadLetters);
+                self.wrote |= self.publish(letters, Publisher::DeadLetters).stored;
             }
             Chore::Spill => {
-                self.spilled = true;
+                self.wrote = true;
                 self.hold_journal();
                 queue.spill(self);
             }

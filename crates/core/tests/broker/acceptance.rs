@@ -98,3 +98,16 @@ fn stamps_cannot_be_forged() {
         [(&b"x-publisher-login"[..], Value::text("guest"))]
     );
 }
+
+#[test]
+fn disk_alarm_pauses_a_publisher_whose_messages_are_stored_as_dead_letters() {
+    let mut f = Fixture::new();
+    let dead = f.queue("dead", &[]);
+    f.bind("amq.fanout", &dead, "", &[]);
+    let arguments =
+        table(&[("x-message-ttl", Value::I8(0)), ("x-dead-letter-exchange", Value::text("amq.fanout"))]);
+    f.client.declare_queue("q", QueueOptions { arguments, ..Default::default() }).unwrap();
+    f.broker.set_pressure(Pressure { disk_alarm: true, ..Default::default() }, Timestamp(0));
+    f.fill("q", &[""]);
+    assert!(matches!(f.events()[..], [Event::Blocked("low on disk")]));
+}
