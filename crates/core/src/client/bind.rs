@@ -7,7 +7,9 @@ use crate::exchange::check_levels;
 use crate::queue::Grant;
 use crate::queue::rules::Arguments;
 use crate::vhost::{Edit, Topology, Work};
-use crate::{BindingOptions, Error, Right, Table, Value};
+use crate::{BindingOptions, Error, MemoryLevel, Message, Right, Table, Value};
+
+const MOST_WAITING_IN_ALARM: usize = 10_000;
 
 #[derive(Clone, Copy, Debug)]
 pub enum BindTarget<'a> {
@@ -59,14 +61,20 @@ impl Client {
                     )?;
                 }
             }
+            let wanted = retained == Retained::Always
+                || (existing.is_none() && (asked || retained == Retained::IfNew));
+            let retained = match target {
+                BindTarget::Queue(queue) if wanted => {
+                    Some((queue, retained_for(topology, &binding, queue, work)?))
+                }
+                _ => None,
+            };
             if existing != Some((options, true)) {
                 topology.unbind(&binding, work);
                 topology.define(Definition::Binding(binding.clone()), None, work)?;
             }
-            let wanted = retained == Retained::Always
-                || (existing.is_none() && (asked || retained == Retained::IfNew));
-            if wanted && let BindTarget::Queue(queue) = target {
-                enqueue_retained(topology, &binding, queue, work)?;
+            if let Some((queue, messages)) = retained {
+                enqueue_retained(messages, &binding, queue, work);
             }
             Ok((existing.is_none(), topology.is_durable(&binding)))
         })
@@ -126,15 +134,26 @@ impl Client {
     }
 }
 
-/// The topology is locked against publishers, so no newer message of the same key can come before its retained one.
-fn enqueue_retained(
+/// A few bytes can ask for all retained messages again and again, and no pause holds a subscriber back. So
+/// during an alarm a queue that is behind gets no more of them.
+fn retained_for(
     topology: &Topology,
     binding: &Binding,
     queue: &QueueHandle,
-    work: &mut Work<'_>,
-) -> Result<(), Error> {
+    work: &Work<'_>,
+) -> Result<Vec<Message>, Error> {
     let messages =
         topology.existing_exchange(&binding.source, work.vhost)?.retained_for(binding, work.now)?;
+    let pressure = work.node().pressure();
+    if (pressure.memory == MemoryLevel::Alarm || pressure.disk_alarm) && !messages.is_empty() {
+        let what = "waiting messages for more retained ones, while the broker is low on memory or disk,";
+        Error::check_room(what, queue.counts().ready as usize, MOST_WAITING_IN_ALARM)?;
+    }
+    Ok(messages)
+}
+
+/// The topology is locked against publishers, so no newer message of the same key can come before its retained one.
+fn enqueue_retained(messages: Vec<Message>, binding: &Binding, queue: &QueueHandle, work: &mut Work<'_>) {
     if !messages.is_empty() {
         let grant = Grant { retain: true, ..Grant::new(&binding.options) };
         let mut intake = queue.0.intake(true, work);
@@ -145,5 +164,4 @@ fn enqueue_retained(
         }
         intake.finish();
     }
-    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Publishes and settlements that take effect together, or not at all.
 
 use super::{ChannelId, Client, Selection, Verdict};
-use crate::{Draft, Error, Message};
+use crate::{Draft, Error, MemoryLevel, Message};
 
 /// End each with [`Client::commit`] or [`Client::rollback`]. It can then be used again.
 #[derive(Default)]
@@ -21,7 +21,13 @@ impl Client {
     ) -> Result<(), Error> {
         let message = self.prepare(draft)?;
         let total = self.publishing.transaction_bytes + message.size();
-        Error::check_size("size of the open transactions", total, self.settings().limits.transaction_bytes)?;
+        let limits = &self.settings().limits;
+        Error::check_size("size of the open transactions", total, limits.transaction_bytes)?;
+        // A pause would keep it from the commit, which alone gives the memory back.
+        if self.vhost.node.pressure().memory == MemoryLevel::Alarm {
+            let what = "the broker is low on memory, and the size of the open transactions";
+            Error::check_size(what, self.publishing.transaction_bytes, limits.message_bytes)?;
+        }
         self.publishing.transaction_bytes = total;
         transaction.bytes += message.size();
         transaction.messages.push((message, token));

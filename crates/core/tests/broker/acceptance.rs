@@ -111,3 +111,26 @@ fn disk_alarm_pauses_a_publisher_whose_messages_are_stored_as_dead_letters() {
     f.fill("q", &[""]);
     assert!(matches!(f.events()[..], [Event::Blocked("low on disk")]));
 }
+
+#[test]
+fn large_transaction_grows_no_further_during_a_memory_alarm() {
+    let limits = Limits { message_bytes: 1000, ..Limits::default() };
+    let mut f = Fixture::with(Settings { limits, ..Settings::default() });
+    f.set_memory(MemoryLevel::Alarm);
+    let (mut transaction, body) = (Transaction::default(), "x".repeat(600));
+    let added = [(); 3].map(|()| f.client.publish_in(&mut transaction, &draft("", "q", &body), None).is_ok());
+    assert_eq!(added, [true, true, false]);
+}
+
+#[test]
+fn subscription_that_is_behind_gets_no_more_retained_messages_during_an_alarm() {
+    let mut f = Fixture::new();
+    (0..10_000).for_each(|key| f.send(Draft { retain: true, ..draft("amq.topic", &key.to_string(), "x") }));
+    let queue = f.subscription("amq.s");
+    f.set_memory(MemoryLevel::Alarm);
+    let subscribed = ["#", "*", "nothing"].map(|key| {
+        let (target, options) = (BindTarget::Queue(&queue), BindingOptions::default());
+        f.client.bind("amq.topic", target, key.as_bytes(), Table::EMPTY, options, Retained::Always).is_ok()
+    });
+    assert_eq!((subscribed, queue.counts().ready), ([true, false, true], 10_000));
+}
