@@ -42,7 +42,8 @@ async function send(method, resource, options) {
     else await send("GET", "whoami", {});
   }
   const problem = await response.json().catch(() => ({}));
-  throw new ApiError(response.status, problem.reason ?? `The broker answered ${response.status}.`);
+  const reason = problem.reason === "Not Found" ? "It does not exist, or no longer does." : problem.reason;
+  throw new ApiError(response.status, reason ?? `The broker answered ${response.status}.`);
 }
 
 /** A `Blob` is sent as it is. @param {string} method @returns {(resource: string, body?: object) => Promise<any>} */

@@ -15,7 +15,7 @@ export const CHANNEL_COLUMNS = [
   { title: "Channel", cell: ({ name }) => link(name, "channels", name) },
   { title: "User", minor: true, cell: (row) => row.user },
   { title: "Mode", minor: true, cell: modes },
-  { title: "Consumers", numeric: true, cell: (row) => count(row.consumer_count) },
+  { title: "Consumers", numeric: true, minor: true, cell: (row) => count(row.consumer_count) },
   { title: "Prefetch", numeric: true, minor: true, cell: prefetch },
   { title: "Unacked", numeric: true, cell: (row) => count(row.messages_unacknowledged) },
 ];

@@ -66,7 +66,7 @@ export function detail(view) {
     figures: ({ message_stats: stats }) => ({
       Published: count(stats.publish),
       Delivered: count(stats.deliver_get),
-      Acknowledged: count(stats.ack),
+      Acked: count(stats.ack),
     }),
     facts: (connection) => ({
       Connection: name,

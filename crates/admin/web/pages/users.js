@@ -4,7 +4,7 @@ import { create, path, put } from "../api.js";
 import { deleteButton } from "../parts/deletion.js";
 import { userLink } from "../parts/names.js";
 import { permissionPanels } from "../parts/permissions.js";
-import { rememberLogin, session } from "../session.js";
+import { session, signOut } from "../session.js";
 import { actionButton } from "../ui/dialog.js";
 import { yesNo } from "../ui/format.js";
 import { badge, muted } from "../ui/layout.js";
@@ -61,13 +61,16 @@ const addButton = () =>
 
 /** @param {Api.User} user */
 const editButton = ({ name, tags }) =>
-  actionButton("Edit", {
+  actionButton("Edit user", {
     title: `Edit user ${name}`,
-    fields: [{ ...PASSWORD, hint: "Leave it empty to keep the present one." }, ...tagFields(tags)],
+    fields: [
+      { ...PASSWORD, hint: "Leave it empty to keep it. Changing your own signs you out." },
+      ...tagFields(tags),
+    ],
     verb: "Save",
     async run({ password, ...values }) {
       await put(path`users/${name}`, { password: password || undefined, tags: chosenTags(values, tags) });
-      if (password && name === session.user.name) rememberLogin(name, password);
+      if (password && name === session.user.name) signOut();
     },
     done: "Saved the user.",
   });
@@ -94,7 +97,7 @@ export function detail(view) {
   const text =
     name === session.user.name
       ? "This is you. You will be signed out, and cannot sign in again."
-      : "Their connections are closed, and their permissions removed.";
+      : "Their connections are closed, and their subscriptions and permissions are deleted.";
   return detailPage(view, {
     list: ["users", "Users"],
     source: resource,
