@@ -1,4 +1,4 @@
-//! CrossMQ's HTTP port: the management API, which is RabbitMQ's with a few additions, and a health check.
+//! CrossMQ's HTTP port: the management API, which is RabbitMQ's with a few additions, metrics and health checks.
 
 mod api;
 mod call;
@@ -9,6 +9,7 @@ mod gate;
 mod listener;
 mod listing;
 mod message;
+mod monitoring;
 mod page;
 mod seams;
 
@@ -16,15 +17,15 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
 use axum::routing::{any, get};
 use crossmq_core::{Broker, Timestamp};
 use crossmq_net::Port;
 
 pub use self::definitions::import_file;
 use self::listener::{Caller, Connections};
-pub use self::seams::{Host, Naming, Resources, Session, Sessions};
+use self::monitoring::health;
+pub use self::monitoring::{RecentCensus, publish_sys_topics};
+pub use self::seams::{Host, Naming, Resources, Session, Sessions, StorageFigures};
 
 /// All that the HTTP port serves.
 pub struct Admin {
@@ -35,6 +36,7 @@ pub struct Admin {
     pub started_at: Timestamp,
     /// Each port's name, such as "MQTT" or "MQTT+WSS", with its address.
     pub listeners: Vec<(String, SocketAddr)>,
+    pub census: RecentCensus,
     pub mqtt_sessions: Box<dyn Sessions>,
     pub mqtt_topics: Box<dyn Naming>,
     pub stomp_destinations: Box<dyn Naming>,
@@ -44,16 +46,12 @@ pub struct Admin {
 pub async fn serve(port: Port, admin: Arc<Admin>) {
     let routes = Router::new()
         .merge(page::routes())
-        .route("/health", get(health))
+        .route("/health", get(health::live))
+        .route("/health/ready", get(health::ready))
+        .route("/metrics", any(gate::answer))
+        .route("/metrics/per-object", any(gate::answer))
         .route("/api/{*path}", any(gate::answer))
         .with_state(admin);
     // It retries a failed accept by itself, and so never returns.
     let _ = axum::serve(Connections(port), routes.into_make_service_with_connect_info::<Caller>()).await;
-}
-
-async fn health(State(admin): State<Arc<Admin>>) -> (StatusCode, &'static str) {
-    match admin.host.is_healthy() {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "storage has failed; see the log\n"),
-    }
 }

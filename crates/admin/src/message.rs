@@ -14,12 +14,7 @@ const RETAIN_HEADER: &[u8] = b"x-retain";
 const PERSISTENT: u8 = 2;
 
 pub(crate) fn protocol_id(protocol: Protocol) -> &'static str {
-    match protocol {
-        Protocol::Internal => "internal",
-        Protocol::Amqp => "amqp",
-        Protocol::Mqtt => "mqtt",
-        Protocol::Stomp => "stomp",
-    }
+    protocol.id()
 }
 
 /// What a publish call's `properties` say.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use crossmq_core::inspect::QueueView;
 use crossmq_core::{Error, Qos};
@@ -13,6 +14,20 @@ pub trait Host: Send + Sync {
 
     /// It may block.
     fn resources(&self) -> Option<Resources>;
+
+    fn storage(&self) -> StorageFigures;
+}
+
+#[derive(Clone, Debug)]
+pub struct StorageFigures {
+    pub disk_bytes: u64,
+    /// Whether publishers are held back because a write found no space.
+    pub is_full: bool,
+    pub syncs: u64,
+    /// Of all syncs together.
+    pub sync_time: Duration,
+    /// Rising bounds, each with the number of syncs that took no longer than it.
+    pub sync_buckets: Vec<(Duration, u64)>,
 }
 
 /// In bytes.

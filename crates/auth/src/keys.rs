@@ -33,7 +33,7 @@ impl Keys {
     /// A file is read now, and a URL is asked when the first token comes.
     pub(crate) fn new(place: &str, ca_file: &str) -> Result<Arc<Self>, String> {
         let (known, remote) = match place.contains("://") {
-            true => (Vec::new(), Some((agent(ca_file)?, trusted_url(place)?))),
+            true => (Vec::new(), Some((http_agent(ca_file)?, trusted_url(place)?))),
             false => (parse(&read(place)?).map_err(|cause| format!("{place}: {cause}"))?, None),
         };
         Ok(Arc::new(Self { known: known.into(), remote, asked_at: Arc::default() }))
@@ -94,7 +94,8 @@ fn trusted_url(url: &str) -> Result<Uri, String> {
     }
 }
 
-fn agent(ca_file: &str) -> Result<ureq::Agent, String> {
+/// Follows no redirect and uses no proxy. It trusts the public authorities, unless `ca_file` names others.
+pub fn http_agent(ca_file: &str) -> Result<ureq::Agent, String> {
     let mut roots = RootCerts::WebPki;
     if !ca_file.is_empty() {
         let certificate = |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };

@@ -13,6 +13,7 @@ use crossmq_core::session::Peer;
 use crossmq_core::{Authenticator, PasswordHash, User};
 
 pub use self::hash::{Cost, keyed_hash, mosquitto_users, recognize_hash};
+pub use self::keys::http_agent;
 pub use self::passwords::Passwords;
 pub use self::token::{TokenSettings, Tokens};
 

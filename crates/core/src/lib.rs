@@ -19,6 +19,7 @@ mod queue;
 mod recovery;
 pub mod session;
 mod settings;
+mod status;
 pub mod storage;
 mod time;
 mod timers;
@@ -34,7 +35,7 @@ pub use client::{
     BindTarget, ChannelId, Client, ClientInfo, ConsumeOptions, ConsumerId, Delivery, DeliveryTag, Event,
     Outcome, QueueHandle, Retained, Scope, Selection, SubscriptionOptions, Transaction, Verdict,
 };
-pub use client::{ChannelDetails, ConnectionDetails};
+pub use client::{ChannelDetails, ConnectionDetails, Departure};
 pub use counters::Counter;
 pub use definition::{BindingOptions, ExchangeOptions, QueueOptions};
 pub use error::{Error, Resource};
@@ -47,6 +48,7 @@ pub use node::{MemoryLevel, Pressure};
 pub use policy::{Governance, Policy, PolicyKind, PolicyOptions};
 pub use queue::{AckMode, QueueCounts};
 pub use settings::{Limits, Settings};
+pub use status::Census;
 pub use time::Timestamp;
 pub use traffic::Traffic;
 pub use vhost::{Explanation, Tap, random_name};

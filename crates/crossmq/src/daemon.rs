@@ -93,10 +93,14 @@ impl Daemon {
             node_name: node_name(),
             started_at: Timestamp::now(),
             listeners: daemon.addresses.iter().cloned().chain(own_addresses).collect(),
+            census: Default::default(),
             mqtt_sessions: Box::new(Seen(Mqtt::clone(&mqtt_adapter))),
             mqtt_topics: Box::new(Seen(Mqtt::clone(&mqtt_adapter))),
             stomp_destinations: Box::new(Seen(stomp_adapter)),
         });
+        if let Some(interval) = config.monitoring.sys_interval {
+            daemon.clocks.spawn(crossmq_admin::publish_sys_topics(admin.clone(), interval));
+        }
         daemon.listen(http, |port| crossmq_admin::serve(port, admin.clone()))?;
         Ok(daemon)
     }

@@ -1,6 +1,7 @@
 //! The CrossMQ daemon: its configuration, and the wiring of store, broker, adapters and listeners.
 
 mod access;
+pub mod cli;
 pub mod config;
 mod daemon;
 mod listen;

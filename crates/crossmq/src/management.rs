@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use crossmq_admin::{Host, Naming, Resources, Session, Sessions};
+use crossmq_admin::{Host, Naming, Resources, Session, Sessions, StorageFigures};
 use crossmq_core::inspect::QueueView;
 use crossmq_core::{Error, Timestamp};
 use crossmq_mqtt::{Mqtt, SessionState};
 use crossmq_stomp::Stomp;
-use crossmq_store::Store;
+use crossmq_store::{Stats, Store};
 
 use crate::monitor::Gauge;
 
@@ -28,6 +28,11 @@ impl Host for Machine {
 
     fn resources(&self) -> Option<Resources> {
         self.gauge.read().ok()
+    }
+
+    fn storage(&self) -> StorageFigures {
+        let Stats { disk_bytes, syncs, sync_time, sync_buckets, shortage, .. } = self.store.stats();
+        StorageFigures { disk_bytes, is_full: shortage.is_some(), syncs, sync_time, sync_buckets }
     }
 }
 

@@ -39,6 +39,8 @@ struct Holder {
     login: Option<Box<str>>,
     waker: Waker,
     evicted: AtomicBool,
+    /// Whether it is an operator who wants the session, to end it.
+    condemned: AtomicBool,
     successors: Mutex<Vec<Waker>>,
     /// The subscriptions that are more than a binding, for an operator to see. Few clients have any.
     filters: Mutex<Option<Box<Filters>>>,
@@ -79,6 +81,12 @@ impl Leases {
         holder.evicted.store(true, Ordering::Relaxed);
         holder.waker.wake_by_ref();
         Poll::Pending
+    }
+
+    pub(crate) fn condemn(&self, session: &SessionId) {
+        if let Some(holder) = self.state.lock().held.get(session) {
+            holder.condemned.store(true, Ordering::Relaxed);
+        }
     }
 
     /// The ids of the clients that are connected.
@@ -134,6 +142,7 @@ impl Leases {
             login: login.map(Box::from),
             waker: waker.clone(),
             evicted: AtomicBool::new(false),
+            condemned: AtomicBool::new(false),
             successors: Mutex::default(),
             filters: Mutex::default(),
         });
@@ -154,6 +163,10 @@ impl Lease {
             Some(qos) => filters.get_or_insert_default().insert(filter.into(), qos),
             None => filters.as_mut().and_then(|filters| filters.remove(filter)),
         };
+    }
+
+    pub(crate) fn is_condemned(&self) -> bool {
+        self.holder.condemned.load(Ordering::Relaxed)
     }
 
     #[inline]

@@ -69,6 +69,7 @@ impl Mqtt {
     ) -> Poll<Result<(), Error>> {
         let session = SessionId { vhost: vhost.into(), client_id: client_id.into() };
         let login = self.0.leases.holder(&session).map(|(login, _)| login).unwrap_or_default();
+        self.0.leases.condemn(&session);
         let Ok(mut lease) = ready!(self.0.leases.claim(&session, &login, waker)) else {
             return Poll::Ready(Err(Error::Precondition(
                 "another user has just taken this client id".into(),

@@ -21,10 +21,11 @@ use crossmq_core::inspect::VhostView;
 use crate::call::Tag::{Administrator, Management, Monitoring, Policymaker};
 use crate::call::{Answer, Call, Tag};
 use crate::definitions;
+use crate::monitoring::metrics;
 
 pub(crate) type Handler = fn(&Call) -> Answer;
 
-/// The first that fits is taken.
+/// The first that fits is taken. A path that starts with a slash is not under `/api/`.
 #[rustfmt::skip]
 pub(crate) const ROUTES: &[(&str, &str, Tag, Handler)] = &[
     ("GET", "overview", Management, node::overview),
@@ -36,6 +37,8 @@ pub(crate) const ROUTES: &[(&str, &str, Tag, Handler)] = &[
     ("GET", "health/checks/protocol-listener/:protocols", Management, node::check_protocols),
     ("GET", "healthchecks/node", Management, node::check),
     ("GET", "aliveness-test/:vhost", Management, messages::aliveness),
+    ("GET", "/metrics", Monitoring, metrics::totals),
+    ("GET", "/metrics/per-object", Monitoring, metrics::per_object),
 
     ("GET", "definitions", Administrator, definitions::export),
     ("GET", "definitions/:vhost", Administrator, definitions::export),

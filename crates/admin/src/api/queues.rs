@@ -47,12 +47,7 @@ fn queue_type(queue: &QueueView) -> &'static str {
 }
 
 pub(super) fn totals(queues: &[QueueView]) -> QueueCounts {
-    queues.iter().map(QueueView::counts).fold(QueueCounts::default(), |sum, counts| QueueCounts {
-        ready: sum.ready + counts.ready,
-        ready_bytes: sum.ready_bytes + counts.ready_bytes,
-        unacknowledged: sum.unacknowledged + counts.unacknowledged,
-        consumers: sum.consumers + counts.consumers,
-    })
+    queues.iter().map(QueueView::counts).sum()
 }
 
 pub(super) fn counts_json(QueueCounts { ready, unacknowledged, .. }: QueueCounts) -> Json {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::connection::AMQPMethod;
 use crossmq_core::session::{Flow, Peer, Status, Turn};
-use crossmq_core::{Credentials, Login, LoginRequest, Protocol, Timestamp};
+use crossmq_core::{Credentials, Departure, Login, LoginRequest, Protocol, Timestamp};
 
 use self::handshake::Handshake;
 use self::heartbeat::Heartbeat;
@@ -110,6 +110,7 @@ impl Session {
         match (&mut self.phase, frame.channel, frame.kind, frame.method_id()) {
             (phase, 0, _, MethodId::CLOSE) => {
                 if let Phase::Open(connection, _) = phase {
+                    connection.client.depart(Departure::Clean);
                     connection.answer(out)?;
                 }
                 write_control(out, 0, &method!(Connection, connection::CloseOk {}));
@@ -142,6 +143,8 @@ impl Session {
 
     /// Ends the client's part in the broker, tells it why, and gives it time to answer.
     fn fail(&mut self, failure: &Failure, out: &mut Vec<u8>, now: Timestamp) -> Flow {
+        let is_ours = failure.exception.code() == Hard::INTERNALERROR.get_id();
+        self.depart(if is_ours { Departure::ServerError } else { Departure::ProtocolError });
         match &mut self.phase {
             Phase::Closing => return Flow::Close,
             Phase::Handshake(handshake) if !handshake.may_be_told(&failure.exception) => return Flow::Close,
@@ -152,6 +155,12 @@ impl Session {
         failure.exception.write(out, 0, failure.cause);
         (self.phase, self.deadline) = (Phase::Closing, now + CLOSING_TIME);
         Flow::Read
+    }
+
+    fn depart(&self, departure: Departure) {
+        if let Phase::Open(connection, _) = &self.phase {
+            connection.client.depart(departure);
+        }
     }
 
     fn log_end(&self, reason: &str) {
@@ -215,6 +224,7 @@ impl crossmq_core::session::Session for Session {
             && let Some(reason) = self.timeout(now)
         {
             self.log_end(reason);
+            self.depart(Departure::Silent);
             flow = Flow::Close;
         }
         let mut deadline = self.deadline.min(self.heartbeat.deadline());
@@ -226,6 +236,7 @@ impl crossmq_core::session::Session for Session {
 
     fn shut_down(&mut self, output: &mut Vec<u8>, now: Timestamp) {
         let reason = "broker forced connection closure with reason 'shutdown'";
+        self.depart(Departure::Shutdown);
         self.fail(&Exception::hard(Hard::CONNECTIONFORCED, reason).into(), output, now);
     }
 

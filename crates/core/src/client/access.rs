@@ -241,6 +241,7 @@ impl Client {
                 User::new(Account { name: old.name.to_string(), ..Account::default() }, Origin::Stored);
             self.user = Some(nobody.map_or(old, Arc::new));
             self.publishing.forget_exchanges();
+            self.depart(super::Departure::AccessRevoked);
             self.events.push_back(Event::Closed(reason));
         }
     }

@@ -70,6 +70,7 @@ impl Mailbox {
 
     /// Has the client's session close its connection.
     pub(crate) fn dismiss(&self, reason: Error) {
+        self.depart((&reason).into());
         self.news.lock().dismissal = Some(Box::new(reason));
         self.is_dismissed.store(true, Ordering::Release);
         self.waker.wake_by_ref();

@@ -20,6 +20,7 @@ mod declare;
 mod deliver;
 mod mailbox;
 mod manage;
+mod presence;
 mod profile;
 mod publish;
 mod settle;
@@ -41,6 +42,7 @@ pub use self::consume::{ChannelId, ConsumeOptions, ConsumerId};
 pub use self::declare::{QueueHandle, SubscriptionOptions};
 pub use self::deliver::{Delivery, DeliveryTag};
 pub(crate) use self::mailbox::Mailbox;
+pub use self::presence::Departure;
 pub use self::profile::{ChannelDetails, ConnectionDetails};
 use self::publish::Publishing;
 pub use self::settle::{Selection, Verdict};
@@ -304,5 +306,6 @@ impl Drop for Client {
         for queue in take(&mut self.exclusive_queues) {
             self.work(|work| work.edit(|topology, work| topology.remove(Edit::DeleteQueue(&queue), work)));
         }
+        self.announce_departure();
     }
 }

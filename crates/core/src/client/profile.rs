@@ -6,6 +6,7 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::consume::Source;
+use super::presence::Presence;
 use super::{ChannelId, Client, ConsumerId};
 use crate::queue::Window;
 use crate::traffic::Tally;
@@ -41,6 +42,7 @@ pub(crate) struct Facts {
     pub(crate) channels: SmallVec<[Arc<Window>; 1]>,
     pub(crate) exchanges: SmallVec<[Arc<str>; 1]>,
     pub(crate) blocked: bool,
+    pub(super) presence: Presence,
 }
 
 impl Profile {
@@ -63,8 +65,10 @@ impl Profile {
 }
 
 impl Client {
+    /// An adapter calls it once, when it has admitted its peer. From then on the client counts as online.
     pub fn describe(&self, details: ConnectionDetails) {
         self.mailbox.profile.lock().details = details;
+        self.announce_arrival();
     }
 
     /// A channel starts with a number that counts from 1.

@@ -29,6 +29,7 @@ use crate::{BindingOptions, Error, ExchangeOptions, Message, Properties, Timesta
 pub const TOPIC_EXCHANGE: &str = "amq.topic";
 /// The internal topic exchange of the broker's own `$SYS` topics.
 pub const SYSTEM_EXCHANGE: &str = "amq.sys";
+pub(crate) const EVENT_EXCHANGE: &str = "amq.rabbitmq.event";
 
 /// The name, type and internal flag of the exchanges that every vhost has.
 pub(crate) const BUILT_IN: [(&str, &str, bool); 8] = [
@@ -38,7 +39,7 @@ pub(crate) const BUILT_IN: [(&str, &str, bool); 8] = [
     ("amq.headers", "headers", false),
     ("amq.match", "headers", false),
     (TOPIC_EXCHANGE, "topic", false),
-    ("amq.rabbitmq.event", "topic", true),
+    (EVENT_EXCHANGE, "topic", true),
     (SYSTEM_EXCHANGE, "topic", true),
 ];
 

@@ -36,6 +36,11 @@ pub enum Protocol {
 
 impl Protocol {
     pub const ALL: [Self; 4] = [Self::Internal, Self::Amqp, Self::Mqtt, Self::Stomp];
+
+    /// Its name in the API, in metrics and in events.
+    pub fn id(self) -> &'static str {
+        ["internal", "amqp", "mqtt", "stomp"][self as usize]
+    }
 }
 
 /// How hard delivery is tried.

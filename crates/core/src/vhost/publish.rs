@@ -63,7 +63,7 @@ impl Work<'_> {
         for (exchange, index) in plan.delayed {
             self.delay(exchange, index as usize, &mut report);
         }
-        if unroutable > 0 {
+        if unroutable > 0 && publisher != Publisher::Monitoring {
             self.node().counters.add(Counter::Unroutable, unroutable);
         }
         self.commit();

@@ -19,6 +19,8 @@ pub(crate) enum Publisher {
     /// With the id of the subscription that its no-local bindings belong to.
     Client(Option<u64>),
     Broker,
+    /// The broker's events and figures, which are not missed if no queue takes them.
+    Monitoring,
     DeadLetters,
 }
 
@@ -207,7 +209,7 @@ impl<'t> Plan<'t> {
         let queue = || &self.topology.queues[slot as usize].queue;
         let barred = match self.publisher {
             Publisher::Client(own) => options.no_local && own == Some(queue().id),
-            Publisher::Broker => false,
+            Publisher::Broker | Publisher::Monitoring => false,
             Publisher::DeadLetters => would_cycle(trip.message, &queue().name),
         };
         if barred {

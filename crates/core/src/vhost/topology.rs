@@ -21,7 +21,7 @@ pub(crate) struct Topology {
     pub(crate) exchanges: Slab<Exchange>,
     pub(crate) queues: Slab<BoundQueue>,
     pub(crate) parameters: Parameters,
-    pub(super) taps: Vec<Arc<Probe>>,
+    pub(crate) taps: Vec<Arc<Probe>>,
     /// How many of the queues each user made.
     pub(crate) queues_made: Tally,
     exchange_slots: HashMap<Arc<str>, u32>,

@@ -12,6 +12,7 @@ mod value;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use config::{Environment, File, FileFormat};
@@ -31,6 +32,7 @@ pub struct Config {
     pub allowed_origins: List<crossmq_net::Origin>,
     pub log: Log,
     pub resources: Resources,
+    pub monitoring: Monitoring,
     #[serde(with = "broker::Settings")]
     pub broker: crossmq_core::Settings,
     pub login: access::Login,
@@ -51,6 +53,7 @@ impl Default for Config {
             allowed_origins: List::default(),
             log: Log::default(),
             resources: Resources::default(),
+            monitoring: Monitoring::default(),
             broker: crossmq_core::Settings::default(),
             login: access::Login::default(),
             tokens: crossmq_auth::TokenSettings::default(),
@@ -76,6 +79,19 @@ pub struct Log {
 impl Default for Log {
     fn default() -> Self {
         Self { level: Level::INFO, format: LogFormat::Text }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Monitoring {
+    #[serde(deserialize_with = "value::duration_or_none")]
+    pub sys_interval: Option<Duration>,
+}
+
+impl Default for Monitoring {
+    fn default() -> Self {
+        Self { sys_interval: Some(Duration::from_secs(10)) }
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crossmq_core::session::{Flow, OUTPUT_BATCH_BYTES, Status, Turn};
 use crossmq_core::{
-    AckMode, ChannelId, Client, ConsumeOptions, ConsumerId, Error, Event, Qos, QueueHandle, QueueOptions,
-    Selection, SubscriptionOptions, Timestamp, Verdict,
+    AckMode, ChannelId, Client, ConsumeOptions, ConsumerId, Departure, Error, Event, Qos, QueueHandle,
+    QueueOptions, Selection, SubscriptionOptions, Timestamp, Verdict,
 };
 
 use super::gate::Gate;
@@ -29,7 +29,8 @@ const MAX_WITHHELD_BYTES: usize = 2 * OUTPUT_BATCH_BYTES;
 pub(super) struct Online {
     pub(super) shared: Arc<Shared>,
     pub(super) client: Client,
-    /// Dropped after the client, so that a successor finds all its deliveries requeued.
+    /// Dropped after the client, so that a successor finds all its deliveries requeued, and is announced
+    /// after this connection's end.
     pub(super) lease: Lease,
     pub(super) channel: ChannelId,
     pub(super) dialect: Dialect,
@@ -210,6 +211,7 @@ impl Online {
             self.expiry_seconds = self.shared.settings.session_expiry(seconds);
         }
         self.will.take_if(|_| !with_will);
+        self.client.depart(Departure::Clean);
         self.closing = true;
         Ok(())
     }
@@ -219,6 +221,14 @@ impl Online {
             let (client_id, peer) =
                 (&self.lease.session().client_id, self.client.info().peer.as_ref().map(|peer| peer.address));
             tracing::info!(?client_id, ?peer, cause = ?failure.detail, "closing an MQTT connection");
+            self.client.depart(match failure.reason {
+                Reason::SessionTakenOver if self.lease.is_condemned() => Departure::Administrator,
+                Reason::SessionTakenOver => Departure::TakenOver,
+                Reason::KeepAliveTimeout => Departure::Silent,
+                Reason::AdministrativeAction => Departure::Administrator,
+                Reason::UnspecifiedError => Departure::ServerError,
+                _ => Departure::ProtocolError,
+            });
             self.say_goodbye(failure.reason, failure.reason_string(), output);
         }
     }
@@ -231,6 +241,7 @@ impl Online {
     }
 
     pub(super) fn shut_down(&mut self, output: &mut Vec<u8>) {
+        self.client.depart(Departure::Shutdown);
         if !self.closing && self.gate.bytes() == 0 {
             // rumqttc passes over a DISCONNECT that has a reason code and nothing more.
             self.say_goodbye(Reason::ServerShuttingDown, Some("the broker is shutting down"), output);

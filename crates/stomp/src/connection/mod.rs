@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossmq_core::session::Flow;
-use crossmq_core::{Client, Event, Outcome, Scope, Timestamp};
+use crossmq_core::{Client, Departure, Event, Outcome, Scope, Timestamp};
 
 use self::receipts::Receipts;
 use self::send::Sending;
@@ -107,6 +107,7 @@ impl Connection {
     pub(crate) fn shut_down(&mut self, output: &mut Vec<u8>, now: Timestamp) {
         self.client.begin_turn(now);
         self.handle_events(output, now);
+        self.client.depart(Departure::Shutdown);
         Error::ShuttingDown.write(None, &mut Writer::new(output, self.version()));
     }
 
@@ -178,7 +179,10 @@ impl Connection {
             }
             Command::Begin => self.begin(frame)?,
             Command::Commit | Command::Abort => self.finish(frame)?,
-            Command::Disconnect => self.close(Vec::new(), Timestamp::NEVER),
+            Command::Disconnect => {
+                self.client.depart(Departure::Clean);
+                self.close(Vec::new(), Timestamp::NEVER);
+            }
             Command::Connect | Command::Stomp => return Err(Error::AlreadyConnected),
         }
         if let Some(receipt) = frame.get("receipt") {
@@ -252,6 +256,12 @@ impl Connection {
     fn fail(&mut self, error: &Error, receipt: Option<&[u8]>, now: Timestamp) {
         let peer = self.client.info().peer.as_ref().map(|peer| tracing::field::display(peer.address));
         tracing::info!(peer, reason = ?error.to_string(), "closing a STOMP connection");
+        self.client.depart(match error {
+            Error::Silent(_) => Departure::Silent,
+            Error::Cancelled(_) => Departure::Administrator,
+            Error::Core(error) => (&**error).into(),
+            _ => Departure::ProtocolError,
+        });
         let mut last_words = Vec::new();
         error.write(receipt, &mut Writer::new(&mut last_words, self.version()));
         self.close(last_words, now + ERROR_PATIENCE);
