@@ -8,13 +8,13 @@ const { join } = require("node:path");
 
 /** @typedef {{ address: (protocol: string) => string, stop: () => Promise<string> }} Daemon `stop` gives the log. */
 
-/** @param {string} binary @returns {Promise<Daemon>} */
-async function startDaemon(binary) {
+/** @param {string} binary @param {Record<string, string>} [variables] @returns {Promise<Daemon>} */
+async function startDaemon(binary, variables = {}) {
   const folder = mkdtempSync(join(tmpdir(), "crossmq-browser-"));
   const ports = ["AMQP", "MQTT", "STOMP", "HTTP"].map((name) => [`CROSSMQ_${name}__LISTEN`, "127.0.0.1:0"]);
   const child = spawn(binary, {
     cwd: folder,
-    env: Object.fromEntries(ports),
+    env: { ...Object.fromEntries(ports), ...variables },
     stdio: ["ignore", "ignore", "pipe"],
   });
   const closed = once(child, "close");
