@@ -16,6 +16,8 @@ const MAX_KEY_BYTES: usize = 3 * 65_535;
 const STAMPS: [&str; 2] = ["x-publisher-login", "x-publisher-client-id"];
 /// A paused publisher is read for this many more bytes, since its socket may also carry acknowledgements.
 const GRACE_BYTES: usize = 256 << 10;
+/// No delivery times out this soon after a pause.
+const TIME_TO_CATCH_UP: std::time::Duration = std::time::Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Publishing {
@@ -246,6 +248,8 @@ impl Client {
     #[inline]
     pub(super) fn review_pause(&mut self) {
         let Some(pause) = &self.publishing.pause else { return };
+        // Its acknowledgements may be waiting unread behind its publishes.
+        self.timeout_at = self.timeout_at.max(self.now + TIME_TO_CATCH_UP);
         let pressure = self.vhost.node.pressure();
         let lasts = match &pause.cause {
             Cause::Disk => pressure.disk_alarm,

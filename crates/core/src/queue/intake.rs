@@ -50,6 +50,10 @@ impl Queue {
 }
 
 impl Intake<'_, '_, '_> {
+    pub(crate) fn never_refuse(&mut self) {
+        self.may_refuse = false;
+    }
+
     /// Whether messages with the same QoS and flags get the same answer from [`Intake::admit`].
     pub(crate) fn takes_runs(&self) -> bool {
         !self.may_refuse && self.max_priority == 0

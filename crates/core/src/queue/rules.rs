@@ -45,6 +45,7 @@ pub(crate) struct Rules {
     pub(crate) overflow: Overflow,
     pub(crate) dead_letter_exchange: Option<String>,
     pub(crate) dead_letter_key: Option<String>,
+    pub(crate) dead_letters_at_least_once: bool,
     pub(crate) max_priority: u8,
     pub(crate) single_active_consumer: bool,
     /// Stores every message, and counts how often each comes back.
@@ -100,7 +101,6 @@ pub(crate) struct Arguments<'a>(pub(crate) Table<'a>);
 impl<'a> Arguments<'a> {
     pub(crate) fn rules(self) -> Result<Rules, Error> {
         self.choice("x-queue-mode", &[("default", ()), ("lazy", ())])?;
-        self.choice("x-dead-letter-strategy", &[("at-most-once", ()), ("at-least-once", ())])?;
         let overflows = [
             ("drop-head", Overflow::DropHead),
             ("reject-publish", Overflow::RejectPublish),
@@ -118,6 +118,9 @@ impl<'a> Arguments<'a> {
             dead_letter_key: self
                 .read("x-dead-letter-routing-key", "a string", Value::as_str)?
                 .map(Into::into),
+            dead_letters_at_least_once: self
+                .choice("x-dead-letter-strategy", &[("at-most-once", false), ("at-least-once", true)])?
+                == Some(true),
             max_priority: self.number("x-max-priority", 0, 255)?.unwrap_or_default() as u8,
             single_active_consumer: self.read("x-single-active-consumer", "a boolean", Value::as_bool)?
                 == Some(true),

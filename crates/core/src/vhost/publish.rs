@@ -58,7 +58,15 @@ impl Work<'_> {
             self.retain_all(&mut plan, &mut report);
         }
         for (slot, arrivals) in &plan.queues {
-            self.enqueue(&topology.queues[*slot as usize].queue, arrivals, any_persistent, &mut report);
+            let queue = &topology.queues[*slot as usize].queue;
+            let mut intake = queue.intake(any_persistent, self);
+            if publisher == (Publisher::DeadLetters { at_least_once: true }) {
+                intake.never_refuse();
+            }
+            enqueue(&mut intake, arrivals, &mut report);
+            if intake.finish() && report.backlogged.is_none() {
+                report.backlogged = Some(queue.clone());
+            }
         }
         for (exchange, index) in plan.delayed {
             self.delay(exchange, index as usize, &mut report);
@@ -68,32 +76,6 @@ impl Work<'_> {
         }
         self.commit();
         report
-    }
-
-    fn enqueue(
-        &mut self,
-        queue: &Arc<Queue>,
-        arrivals: &[Arrival<'_>],
-        any_persistent: bool,
-        report: &mut Report,
-    ) {
-        let mut intake = queue.intake(any_persistent, self);
-        let joins = |one: &Arrival<'_>, next: &Arrival<'_>| {
-            (one.messages.end, one.grant) == (next.messages.start, next.grant)
-                && one.rewrite.is_none()
-                && next.rewrite.is_none()
-        };
-        for joined in arrivals.chunk_by(joins) {
-            let (Some(first), Some(last)) = (joined.first(), joined.last()) else { continue };
-            let in_runs = intake.takes_runs() && first.rewrite.is_none();
-            let messages = &mut report.messages[first.messages.start as usize..last.messages.end as usize];
-            for run in messages.chunk_by_mut(|one, next| in_runs && one.1.class == next.1.class) {
-                report.stored |= enqueue_run(&mut intake, first, run);
-            }
-        }
-        if intake.finish() && report.backlogged.is_none() {
-            report.backlogged = Some(queue.clone());
-        }
     }
 
     fn retain_all(&mut self, plan: &mut Plan<'_>, report: &mut Report) {
@@ -116,6 +98,22 @@ impl Work<'_> {
         }
         report.kept = true;
         delayed.hold(message, self);
+    }
+}
+
+fn enqueue(intake: &mut Intake<'_, '_, '_>, arrivals: &[Arrival<'_>], report: &mut Report) {
+    let joins = |one: &Arrival<'_>, next: &Arrival<'_>| {
+        (one.messages.end, one.grant) == (next.messages.start, next.grant)
+            && one.rewrite.is_none()
+            && next.rewrite.is_none()
+    };
+    for joined in arrivals.chunk_by(joins) {
+        let (Some(first), Some(last)) = (joined.first(), joined.last()) else { continue };
+        let in_runs = intake.takes_runs() && first.rewrite.is_none();
+        let messages = &mut report.messages[first.messages.start as usize..last.messages.end as usize];
+        for run in messages.chunk_by_mut(|one, next| in_runs && one.1.class == next.1.class) {
+            report.stored |= enqueue_run(intake, first, run);
+        }
     }
 }
 

@@ -21,7 +21,10 @@ pub(crate) enum Publisher {
     Broker,
     /// The broker's events and figures, which are not missed if no queue takes them.
     Monitoring,
-    DeadLetters,
+    /// With `at_least_once`, a full queue takes them all the same.
+    DeadLetters {
+        at_least_once: bool,
+    },
 }
 
 /// Neighbouring messages that one queue gets on the same terms.
@@ -127,8 +130,8 @@ impl<'t> Plan<'t> {
     #[inline]
     fn route(&mut self, message: &Message, count: u32) -> bool {
         let start = self.copies.len() as u32;
-        let read_properties =
-            self.publisher == Publisher::DeadLetters || message.properties().has(Notable::COPIES);
+        let read_properties = matches!(self.publisher, Publisher::DeadLetters { .. })
+            || message.properties().has(Notable::COPIES);
         let mut trip =
             Trip { message, messages: start..start + count, copies: 0, ahead: Vec::new(), read_properties };
         if let Some(exchange) = self.exchange_of(message) {
@@ -210,7 +213,7 @@ impl<'t> Plan<'t> {
         let barred = match self.publisher {
             Publisher::Client(own) => options.no_local && own == Some(queue().id),
             Publisher::Broker | Publisher::Monitoring => false,
-            Publisher::DeadLetters => would_cycle(trip.message, &queue().name),
+            Publisher::DeadLetters { .. } => would_cycle(trip.message, &queue().name),
         };
         if barred {
             return;

@@ -98,7 +98,8 @@ impl<'a> Work<'a> {
             Chore::DeadLetter(dead) => {
                 // The removals and the dead letters share one append, so a crash loses neither.
                 let letters = queue.dead_letters(dead, self);
-                self.wrote |= self.publish(letters, Publisher::DeadLetters).stored;
+                let at_least_once = queue.rules().dead_letters_at_least_once;
+                self.wrote |= self.publish(letters, Publisher::DeadLetters { at_least_once }).stored;
             }
             Chore::Spill => {
                 self.wrote = true;

@@ -134,3 +134,14 @@ fn subscription_that_is_behind_gets_no_more_retained_messages_during_an_alarm() 
     });
     assert_eq!((subscribed, queue.counts().ready), ([true, false, true], 10_000));
 }
+
+#[test]
+fn paused_client_is_not_timed_out_as_a_consumer() {
+    let mut f = Fixture::new();
+    f.queue("q", &[("x-consumer-timeout", Value::I8(100))]);
+    f.broker.set_pressure(Pressure { disk_alarm: true, ..Default::default() }, Timestamp(0));
+    f.fill("q", &[""]);
+    f.get("q", AckMode::Always).unwrap();
+    f.wait(100);
+    assert!(matches!(f.events()[..], [Event::Blocked(_)]));
+}

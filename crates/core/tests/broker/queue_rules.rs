@@ -136,3 +136,22 @@ fn bad_or_differing_arguments_are_refused_by_name() {
         );
     }
 }
+
+#[test]
+fn full_queue_refuses_dead_letters_unless_they_are_at_least_once() {
+    for (strategy, kept) in [("at-most-once", 1), ("at-least-once", 2)] {
+        let mut f = Fixture::new();
+        f.queue("dead", &[("x-max-length", Value::I8(1)), ("x-overflow", Value::text("reject-publish"))]);
+        f.queue(
+            "q",
+            &[
+                ("x-message-ttl", Value::I8(0)),
+                ("x-dead-letter-exchange", Value::text("")),
+                ("x-dead-letter-routing-key", Value::text("dead")),
+                ("x-dead-letter-strategy", Value::text(strategy)),
+            ],
+        );
+        f.fill("q", &["1", "2"]);
+        assert_eq!(f.drain("dead").len(), kept);
+    }
+}
