@@ -82,6 +82,11 @@ impl Rules {
 }
 
 impl QueueOptions {
+    /// Every argument that a declaration honours or refuses.
+    pub fn argument_names() -> impl Iterator<Item = &'static str> {
+        ARGUMENTS.into_iter().chain(["x-queue-type", "x-consumer-timeout"]).chain(UNSUPPORTED)
+    }
+
     /// What it asks for that RabbitMQ has and no queue here does.
     pub fn unsupported(&self) -> Option<&'static str> {
         let arguments = self.arguments.as_table();

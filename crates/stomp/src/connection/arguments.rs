@@ -5,28 +5,6 @@ use crossmq_core::{QueueOptions, TableBuf, Value};
 use crate::codec::Frame;
 use crate::error::Error;
 
-/// The core checks their values, and refuses those that it does not implement.
-const QUEUE_ARGUMENTS: [&str; 18] = [
-    "x-message-ttl",
-    "x-expires",
-    "x-max-length",
-    "x-max-length-bytes",
-    "x-overflow",
-    "x-dead-letter-exchange",
-    "x-dead-letter-routing-key",
-    "x-dead-letter-strategy",
-    "x-max-priority",
-    "x-single-active-consumer",
-    "x-queue-type",
-    "x-queue-mode",
-    "x-delivery-limit",
-    "x-consumer-timeout",
-    "x-max-age",
-    "x-stream-max-segment-size-bytes",
-    "x-stream-filter-size-bytes",
-    "x-message-deduplication",
-];
-
 /// The other headers of SUBSCRIBE that STOMP or an extension defines, besides those under `activemq.`.
 const SUBSCRIBE_HEADERS: [&str; 24] = [
     "id",
@@ -56,7 +34,7 @@ const SUBSCRIBE_HEADERS: [&str; 24] = [
 ];
 
 pub(super) fn queue_arguments(frame: &Frame<'_>) -> TableBuf {
-    QUEUE_ARGUMENTS.into_iter().filter_map(|name| Some((name, Value::Untyped(frame.get(name)?)))).collect()
+    QueueOptions::argument_names().filter_map(|name| Some((name, Value::Untyped(frame.get(name)?)))).collect()
 }
 
 /// For a queue that has a name. Unless the headers say otherwise it is either durable or auto-delete.
@@ -86,7 +64,10 @@ pub(super) fn prefetch(frame: &Frame<'_>) -> Result<Option<u32>, Error> {
 pub(super) fn conditions(frame: &Frame<'_>) -> TableBuf {
     let is_defined = |name: &[u8]| {
         name.starts_with(b"activemq.")
-            || SUBSCRIBE_HEADERS.iter().chain(&QUEUE_ARGUMENTS).any(|known| known.as_bytes() == name)
+            || SUBSCRIBE_HEADERS
+                .into_iter()
+                .chain(QueueOptions::argument_names())
+                .any(|known| known.as_bytes() == name)
     };
     let mut conditions: Vec<_> = frame.headers().filter(|(name, _)| !is_defined(name)).collect();
     if let Some(mode) =
