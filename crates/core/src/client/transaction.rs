@@ -1,14 +1,26 @@
 //! Publishes and settlements that take effect together, or not at all.
 
+use std::time::Duration;
+
 use super::{ChannelId, Client, Selection, Verdict};
-use crate::{Draft, Error, MemoryLevel, Message};
+use crate::{Draft, Error, MemoryLevel, Message, Timestamp};
 
 /// End each with [`Client::commit`] or [`Client::rollback`]. It can then be used again.
 #[derive(Default)]
 pub struct Transaction {
-    messages: Vec<(Message, Option<u64>)>,
+    /// Each with its token, and the time by which it expires however late the commit comes.
+    messages: Vec<(Message, Option<u64>, Timestamp)>,
     settlements: Vec<(ChannelId, u64, Verdict)>,
     bytes: usize,
+}
+
+impl Transaction {
+    /// Gives the newest message a fixed time of expiry, which the commit does not put off.
+    pub fn expire_newest_by(&mut self, deadline: Timestamp) {
+        if let Some(newest) = self.messages.last_mut() {
+            newest.2 = deadline;
+        }
+    }
 }
 
 impl Client {
@@ -30,7 +42,7 @@ impl Client {
         }
         self.publishing.transaction_bytes = total;
         transaction.bytes += message.size();
-        transaction.messages.push((message, token));
+        transaction.messages.push((message, token, Timestamp::NEVER));
         Ok(())
     }
 
@@ -57,10 +69,8 @@ impl Client {
                 self.settle_one(channel, tag, verdict);
             }
         }
-        for (message, token) in messages {
-            // Time to live counts from the commit.
-            let is_stale = message.published_at() != self.now;
-            self.stage(if is_stale { Message::new(&message.draft(), self.now) } else { message }, token);
+        for (message, token, deadline) in messages {
+            self.stage(redated(message, self.now, deadline), token);
         }
     }
 
@@ -76,4 +86,16 @@ impl Client {
         let held = self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.held.get_mut(tag));
         held.is_some_and(|held| std::mem::replace(&mut held.reserved, reserved))
     }
+}
+
+/// Time to live counts from the commit, but ends at the deadline.
+fn redated(message: Message, now: Timestamp, deadline: Timestamp) -> Message {
+    if deadline == Timestamp::NEVER {
+        return if message.published_at() == now { message } else { Message::new(&message.draft(), now) };
+    }
+    // One that is overdue is dated back beyond its millisecond, so that no waiting consumer gets it.
+    let date = if deadline > now { now } else { Timestamp(now.0.saturating_sub(2)) };
+    let left = deadline.since(now).max(Duration::from_millis(1));
+    let ttl = Some(message.ttl().map_or(left, |ttl| ttl.min(left)));
+    Message::new(&Draft { ttl, ..message.draft() }, date)
 }

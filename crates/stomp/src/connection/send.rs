@@ -50,7 +50,9 @@ impl Connection {
         let draft = sent.draft(route, &sending.properties, frame.body);
         let receipt = frame.get("receipt");
         if let Some(name) = frame.get("transaction") {
-            client.publish_in(transactions.get(name)?, &draft, Some(SILENT))?;
+            let transaction = transactions.get(name)?;
+            client.publish_in(transaction, &draft, Some(SILENT))?;
+            sent.deadline.into_iter().for_each(|deadline| transaction.expire_newest_by(deadline));
             receipt.into_iter().for_each(|receipt| self.promise(receipt, Scope::Everything));
             return Ok(());
         }
@@ -59,7 +61,7 @@ impl Connection {
         }
         receipts.has_uncovered = receipt.is_none();
         let token = receipt.map(|receipt| receipts.push(receipt, decoder.version));
-        let published = if sent.is_overdue {
+        let published = if sent.deadline.is_some_and(|deadline| deadline <= now) {
             publish_overdue(client, &draft, token, now)
         } else {
             client.publish(&draft, token)

@@ -16,8 +16,8 @@ pub(crate) struct Sent<'a> {
     persistent: bool,
     retain: bool,
     ttl: Option<Duration>,
-    /// Whether the time in its `expires` header has passed.
-    pub(crate) is_overdue: bool,
+    /// The time in its `expires` header.
+    pub(crate) deadline: Option<Timestamp>,
     /// A `reply-to` that names a temporary queue, whose real name the caller adds to the properties.
     pub(crate) temp_queue: Option<&'a [u8]>,
 }
@@ -81,7 +81,7 @@ pub(crate) fn read_send<'a>(
                 }
                 Field::Expires => {
                     if let deadline @ 1.. = parse_number("expires", value)? {
-                        sent.is_overdue = Timestamp(deadline) <= now;
+                        sent.deadline = Some(Timestamp(deadline));
                         sent.expire_after(Timestamp(deadline).since(now).max(Duration::from_millis(1)));
                     }
                     properties.push(header);

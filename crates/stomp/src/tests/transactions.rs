@@ -15,6 +15,21 @@ fn messages_appear_at_commit_and_never_after_abort() {
 }
 
 #[test]
+fn commit_starts_a_time_to_live_but_does_not_put_off_a_time_of_expiry() {
+    let rig = Rig::new();
+    let mut peer = rig.connect();
+    peer.expect("SUBSCRIBE id:1 destination:q; BEGIN transaction:t", "");
+    let send = |queue, ms| format!("SEND destination:{queue} transaction:t expires:{} | late", START.0 + ms);
+    peer.expect(&[send("q", 0), send("q", 500), send("r", 1500)].join(";"), "");
+    peer.expect("SEND destination:q transaction:t expiration:500 | fresh", "");
+    rig.pass(1000);
+    peer.expect("COMMIT transaction:t", "fresh");
+    assert_eq!(rig.waiting("r"), Some(1));
+    rig.pass(600);
+    peer.expect("SUBSCRIBE id:2 destination:r", "");
+}
+
+#[test]
 fn settlements_take_effect_at_commit_only() {
     let rig = Rig::new();
     let mut peer = rig.connect();
