@@ -46,13 +46,24 @@ pub(crate) fn is_plain(filter: &str) -> bool {
         && matches!(Address::of(filter.as_bytes()), Address::Topic | Address::System)
 }
 
-/// SUBSCRIBE's user properties, if the filter's exchange may route by them.
-pub(crate) fn arguments(client: &Client, filter: &str, properties: List<'_>) -> Result<TableBuf, Error> {
+/// SUBSCRIBE's user properties, if the filter's exchange may route by them. Each such filter gets a copy,
+/// so `copied_bytes` limits their sum over one packet.
+pub(crate) fn arguments(
+    client: &Client,
+    filter: &str,
+    properties: List<'_>,
+    copied_bytes: &mut usize,
+) -> Result<TableBuf, Error> {
     let Address::Exchange { name, .. } = Address::of(unshared(filter)) else {
         return Ok(TableBuf::default());
     };
     Ok(match client.exchange_type(&String::from_utf8_lossy(&name))?.as_str() {
         "headers" | "x-delayed-message" => {
+            *copied_bytes += properties.encoded_len();
+            let (size, limit) = (*copied_bytes, client.settings().limits.header_bytes);
+            if size > limit {
+                return Err(Error::TooLarge { what: "size of the conditions of one SUBSCRIBE", size, limit });
+            }
             properties.user_properties().map(|(name, value)| (name, Value::Untyped(value))).collect()
         }
         _ => TableBuf::default(),

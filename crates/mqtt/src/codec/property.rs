@@ -101,6 +101,10 @@ impl<'a> List<'a> {
         self.present & 1 << id != 0
     }
 
+    pub(crate) fn encoded_len(self) -> usize {
+        self.fields.0.len()
+    }
+
     pub(crate) fn iter(mut self) -> impl Iterator<Item = (u8, Content<'a>)> {
         std::iter::from_fn(move || {
             let id = self.fields.u8().ok()?;

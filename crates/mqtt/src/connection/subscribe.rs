@@ -5,18 +5,21 @@ use mqttbytes::v5::UnsubAckReason;
 
 use super::online::Online;
 use super::subscriptions::Subscription;
-use crate::codec::property::{self, List};
+use crate::codec::property;
 use crate::codec::{Filters, Options, Reason, RetainHandling, Subscribe};
 use crate::failure::Failure;
 use crate::filter::{self, Binding, Request, Source};
 
 impl Online {
     pub(super) fn subscribe(&mut self, subscribe: &Subscribe<'_>, output: &mut Vec<u8>) {
-        let (mut codes, mut first_failure) = (Vec::new(), None);
+        let (mut codes, mut first_failure, mut copied_bytes) = (Vec::new(), None, 0);
         let id = subscribe.properties.number(property::SUBSCRIPTION_ID).unwrap_or(0);
         for (filter, mut options) in subscribe.filters {
             options.retain_as_published |= self.bridge;
-            codes.push(match self.subscribe_to(filter, options, id, subscribe.properties) {
+            let subscribed = filter::arguments(&self.client, filter, subscribe.properties, &mut copied_bytes)
+                .map_err(Failure::from)
+                .and_then(|arguments| self.subscribe_to(filter, options, id, arguments));
+            codes.push(match subscribed {
                 Ok(()) => options.qos as u8,
                 Err(failure) => {
                     let code = failure.suback_code();
@@ -39,10 +42,9 @@ impl Online {
         filter: &str,
         options: Options,
         id: u32,
-        properties: List<'_>,
+        arguments: TableBuf,
     ) -> Result<(), Failure> {
         let inbox = self.inbox()?.queue;
-        let arguments = filter::arguments(&self.client, filter, properties)?;
         let source = self.source(filter, &arguments)?;
         if let (true, Source::Binding(binding)) = (filter::is_plain(filter), &source) {
             return Ok(self.bind_inbox(&inbox, binding, options, id)?);

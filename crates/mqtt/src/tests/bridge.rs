@@ -193,3 +193,14 @@ fn reply_to_a_topic_address_reaches_the_requester_with_its_correlation_data() {
     });
     requester.expect(["30 0003 'a/b' 05 09 0002 00FF"]);
 }
+
+#[test]
+fn conditions_of_one_subscribe_count_against_the_header_limit_once_for_each_filter() {
+    let limits = crossmq_core::Limits { header_bytes: 100, ..Default::default() };
+    let world = World::with(Default::default(), crossmq_core::Settings { limits, ..Default::default() });
+    let filters = ["$exchange/amq.headers/a", "$exchange/amq.headers/b", "$exchange/amq.headers/c", "t"];
+    let filters = filters.map(|filter| text(filter) + " 00 ").concat();
+    let conditions = super::sized(&pair("n", &"x".repeat(40)));
+    let mut device = world.connect(&connect_v5("c", 0x02, "17 00", ""));
+    device.send(&format!("82 0001 {conditions} {filters}")).expect(["90 0001 00 00 00 8F 00"]);
+}
