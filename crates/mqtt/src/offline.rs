@@ -50,22 +50,28 @@ impl Shared {
                 session.report("cannot recover an MQTT session", noted);
             }
             for group in saved.filters.iter().filter_map(|(_, request)| request.group()) {
-                self.groups.recall(session.vhost.clone(), group);
+                self.groups.recall(session.vhost.clone(), group, &queue);
             }
             self.leases.schedule(session, saved.due_at());
         }
         for (vhost, queue) in self.broker.subscriptions(GROUP_PREFIX) {
-            if !self.groups.has_members(vhost.clone(), queue.name())
-                && let Err(error) = self
-                    .housekeeper(&vhost, now)
-                    .and_then(|mut client| self.groups.leave(&mut client, queue.name()))
-            {
-                tracing::warn!(?queue, error = ?error.to_string(), "cannot delete a shared subscription");
-            }
+            self.check_group(&vhost, queue.name(), now);
+        }
+    }
+
+    fn check_group(&self, vhost: &Arc<str>, group: &str, now: Timestamp) {
+        let checked = self
+            .housekeeper(vhost, now)
+            .and_then(|mut client| self.groups.end_if_deserted(&mut client, group));
+        if let Err(error) = checked {
+            tracing::warn!(?vhost, ?group, error = ?error.to_string(), "cannot delete a shared subscription");
         }
     }
 
     pub(crate) fn tick(&self, now: Timestamp) {
+        for (vhost, group) in self.groups.due_for_check(now, |vhost| self.broker.has_vhost(vhost)) {
+            self.check_group(&vhost, &group, now);
+        }
         for mut lease in std::iter::from_fn(|| self.leases.claim_due(now)).take(MOST_PER_TICK) {
             lease.due_at = Timestamp::NEVER;
             let session = lease.session().clone();
@@ -120,7 +126,7 @@ impl Shared {
         filters: impl Iterator<Item = &'a Request>,
     ) -> Result<(), Error> {
         client.delete_queue(queue, false, false)?;
-        filters.filter_map(Request::group).try_for_each(|group| self.groups.leave(client, &group))
+        filters.filter_map(Request::group).try_for_each(|group| self.groups.leave(client, &group, queue))
     }
 
     /// With the rights that the session's user has now. The note goes in the same append as the message.

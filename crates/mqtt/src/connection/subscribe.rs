@@ -70,7 +70,7 @@ impl Online {
                 ));
             }
             (Source::Queue(name), _) => drop(self.client.queue(&name)?),
-            (Source::Binding(binding), Some(group)) => self.join(&group, &binding)?,
+            (Source::Binding(binding), Some(group)) => drop(self.join(&group, &binding)?),
             (Source::Binding(binding), None) => self.bind_inbox(&inbox, &binding, options, label)?,
         }
         // What the filter had before goes only now, so that no message falls between the two.
@@ -109,7 +109,7 @@ impl Online {
             && left != group
         {
             self.join(&group, &binding)?;
-            self.shared.groups.leave(&mut self.client, &left)?;
+            self.leave(&left)?;
             let label = self.subscriptions.get_or_insert_default().label_for(&request.filter);
             self.note(|notes| notes.set_filter(label, &request));
             self.subscriptions.get_or_insert_default().insert(label, request.clone());
@@ -151,11 +151,18 @@ impl Online {
     }
 
     /// Every member binds, so that each one's rights are checked. Its QoS and options apply on delivery.
-    fn join(&mut self, group: &str, binding: &Binding) -> Result<(), Error> {
-        let queue = self.shared.groups.join(&mut self.client, group, self.durable)?;
+    fn join(&mut self, group: &str, binding: &Binding) -> Result<QueueHandle, Error> {
+        let session = self.inbox()?.queue;
+        let queue = self.shared.groups.join(&mut self.client, group, &session, self.durable)?;
         let options = BindingOptions { keep_retain: true, ..BindingOptions::default() };
         self.bind(&queue, binding, options, Retained::Never)
-            .or_else(|error| self.shared.groups.leave(&mut self.client, group).and(Err(error)))
+            .or_else(|error| self.leave(group).and(Err(error)))?;
+        Ok(queue)
+    }
+
+    fn leave(&mut self, group: &str) -> Result<(), Error> {
+        let session = self.inbox()?.queue;
+        self.shared.groups.leave(&mut self.client, group, &session)
     }
 
     /// Until the session has all its unacknowledged deliveries back, another queue's could take their packet ids.
@@ -176,9 +183,9 @@ impl Online {
                 Some(queue) => queue,
                 None => {
                     // An operator has deleted it. Joining makes it anew, and this session is counted already.
-                    self.join(&group, &binding)?;
-                    self.shared.groups.leave(&mut self.client, &group)?;
-                    return self.start_consumer(request);
+                    let queue = self.join(&group, &binding)?;
+                    self.leave(&group)?;
+                    queue
                 }
             },
             (Source::Binding(_), None) => return Ok(()),
@@ -220,7 +227,7 @@ impl Online {
         subscription.consumer.into_iter().for_each(|consumer| self.client.cancel(consumer));
         let request = &subscription.request;
         match request.group() {
-            Some(group) => self.shared.groups.leave(&mut self.client, &group)?,
+            Some(group) => self.leave(&group)?,
             None if unbind => drop(self.unbind(&request.filter, &request.arguments)?),
             None => {}
         }

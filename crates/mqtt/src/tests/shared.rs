@@ -68,3 +68,27 @@ fn group_cannot_take_the_id_of_a_delivery_that_is_still_to_come_again() {
     device.expect(["62 0001", "3C 0003 'own' 0002 00 'b'"]).send("50 0002").send("70 0002");
     device.expect(["62 0002", "34 0001 't' 0003 00 'c'"]);
 }
+
+#[test]
+fn session_whose_queue_was_deleted_is_no_longer_a_member() {
+    let world = World::new();
+    let mut operator = world.broker.connect_internally("/").unwrap();
+    let mut delete_session = |id: &str| {
+        let queue = operator.find_subscription(&format!("amq.mqtt.session.{id}")).unwrap().unwrap();
+        operator.delete_queue(&queue, false, false).unwrap();
+    };
+    for id in ["a", "b"] {
+        world.lasting(id).subscribe("$share/g/t", 1);
+    }
+    delete_session("a");
+    world.pass(10_000);
+    assert_eq!(world.subscription_count(), 2, "one session and its group");
+    delete_session("b");
+    world.pass(10_000);
+    assert_eq!(world.subscription_count(), 0);
+
+    world.lasting("a").subscribe("$share/g/t", 1);
+    delete_session("a");
+    world.v5("a").subscribe("$share/g/t", 1);
+    assert_eq!(world.subscription_count(), 0);
+}
