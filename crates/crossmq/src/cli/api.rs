@@ -25,6 +25,7 @@ pub(super) struct Options {
     /// Its HTTP port [default: that of --config, or http://127.0.0.1:15672]
     #[arg(long, global = true, env = "CROSSMQCTL_URL", hide_env_values = true)]
     url: Option<String>,
+    /// Who logs in
     #[arg(
         short = 'u',
         long = "user",
@@ -40,7 +41,7 @@ pub(super) struct Options {
     /// PEM certificates to trust for https, instead of the public authorities
     #[arg(long, value_name = "FILE", global = true, env = "CROSSMQCTL_CA_FILE")]
     ca_file: Option<String>,
-    /// [default: /, but lists and definitions cover all]
+    /// The virtual host [default: /, but lists and definitions cover all]
     #[arg(long, global = true, env = "CROSSMQCTL_VHOST")]
     vhost: Option<String>,
     /// How long to wait for an answer
