@@ -173,7 +173,7 @@ pub fn mosquitto_users(file: &str) -> Result<Vec<(String, PasswordHash)>, String
 mod tests {
     use super::*;
 
-    /// Of `test12`.
+    /// Of `test12`. Mosquitto's are as `mosquitto_passwd` wrote them.
     const FOREIGN: [(HashAlgorithm, &str); 5] = [
         (HashAlgorithm::RabbitSha256, "kI3GCqW5JLMJa4iX1lo7X4D6XbYqlLgxIs30+P6tENUV2POR"),
         (
@@ -183,11 +183,11 @@ mod tests {
         (HashAlgorithm::RabbitMd5, "kI3GChNpte2FApYFXScl+0dIluk="),
         (
             HashAlgorithm::Mosquitto,
-            "$6$MDEyMzQ1Njc4OWFi$7SCcQGAIkR2UPcYgz+RVOsv+VAFxHLLLlQan6CPtwz+GrYLdrdhjL4z49oJSTSFvxNNOT2tYcGI02XNxJOchcA==",
+            "$6$VXSZ6jPjqKLfVmdF$q/lO2C7Gs3i+vFMzCuhis+zW8KHgz1vYv5A4xTYub/pxlNcBF4LEGbv82/SXrReCg5KOvBxUYokpkMfkUHN6eA==",
         ),
         (
             HashAlgorithm::Mosquitto,
-            "$7$101$MDEyMzQ1Njc4OWFi$nrScbgikLPa/0+qG4boFLxjLe0F8/XAys4rmPwvDDmFQtzTdZy5lkHgimHHGhPgmzXrIJ2ZCnR/TKdbaKS3NRw==",
+            "$7$101$7sqSAtN28P0ZHMG2$OEfbd2bxGnoOw+rK4Nul9r87JSdy3ljJiop2t5qlrEUY4anyuaJZUE3vvK/OAAZj9xmBeg0fPYeJ9XtitSM6IQ==",
         ),
     ];
 

@@ -143,3 +143,69 @@ fn expression(wildcard: &str) -> Option<String> {
     }
     Some(format!("^{expression}$"))
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::hmac;
+    use aws_lc_rs::rand::SystemRandom;
+    use aws_lc_rs::rsa::{self, KeySize};
+    use aws_lc_rs::signature::{
+        ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair, RSA_PKCS1_SHA256, RSA_PSS_SHA256,
+    };
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+    use serde_json::json;
+
+    use super::*;
+
+    fn encode(bytes: impl AsRef<[u8]>) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(bytes)
+    }
+
+    fn token(algorithm: &str, sign: impl Fn(&[u8]) -> Vec<u8>) -> String {
+        let claims = json!({"sub": "u", "aud": "crossmq", "exp": Timestamp::now().0 / 1000 + 600});
+        let text =
+            format!("{}.{}", encode(json!({"alg": algorithm}).to_string()), encode(claims.to_string()));
+        format!("{text}.{}", encode(sign(text.as_bytes())))
+    }
+
+    #[tokio::test]
+    async fn rsa_and_ec_tokens_need_the_private_half_of_a_listed_key() {
+        let random = SystemRandom::new();
+        let [rsa, other_rsa] = [(); 2].map(|()| rsa::KeyPair::generate(KeySize::Rsa2048).unwrap());
+        let [ec, other_ec] =
+            [(); 2].map(|()| EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap());
+        let (public, point) =
+            (rsa::PublicKeyComponents::<Vec<u8>>::from(rsa.public_key()), ec.public_key().as_ref());
+        let document = json!({"keys": [
+            {"kty": "RSA", "use": "sig", "n": encode(&public.n), "e": encode(&public.e)},
+            {"kty": "EC", "crv": "P-256", "x": encode(&point[1..33]), "y": encode(&point[33..])},
+        ]});
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, document.to_string()).unwrap();
+        let settings = TokenSettings { keys: file.path().display().to_string(), ..TokenSettings::default() };
+        let tokens = Tokens::new(settings).unwrap().unwrap();
+
+        let by_rsa = |algorithm, key: &rsa::KeyPair| {
+            token(algorithm, |text| {
+                let padding = if algorithm == "RS256" { &RSA_PKCS1_SHA256 } else { &RSA_PSS_SHA256 };
+                let mut signature = vec![0; key.public_modulus_len()];
+                key.sign(padding, &random, text, &mut signature).unwrap();
+                signature
+            })
+        };
+        let by_ec =
+            |key: &EcdsaKeyPair| token("ES256", |text| key.sign(&random, text).unwrap().as_ref().into());
+        let by_secret = |secret: &[u8]| {
+            token("HS256", |text| {
+                hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), text).as_ref().into()
+            })
+        };
+        for token in [by_rsa("RS256", &rsa), by_rsa("PS256", &rsa), by_ec(&ec)] {
+            assert_eq!(&*tokens.verify(token.as_bytes()).await.unwrap().name, "u");
+        }
+        for token in [by_rsa("RS256", &other_rsa), by_ec(&other_ec), by_secret(point), by_secret(&public.n)] {
+            let refusal = tokens.verify(token.as_bytes()).await.unwrap_err();
+            assert_eq!(refusal, "bad token: no known key has signed it");
+        }
+    }
+}
