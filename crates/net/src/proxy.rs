@@ -1,7 +1,7 @@
 //! The PROXY protocol, versions 1 and 2, by which a load balancer names the client behind a connection.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -32,6 +32,16 @@ pub(crate) async fn read_header(stream: &mut (impl AsyncRead + Unpin)) -> io::Re
         return Err(io::Error::other("its address is listed in `proxies`, but it sent no PROXY header"));
     };
     header.ok_or_else(|| io::Error::other("its PROXY header is malformed"))
+}
+
+/// The address of the client that `proxy` has `named`. It is local only if the client is on this machine.
+pub(crate) fn client_address(proxy: SocketAddr, named: Option<SocketAddr>) -> SocketAddr {
+    let is_local = |address: SocketAddr| address.ip().to_canonical().is_loopback();
+    match named {
+        Some(client) if is_local(client) && !is_local(proxy) => (proxy.ip(), client.port()).into(),
+        Some(client) => client,
+        None => (Ipv4Addr::UNSPECIFIED, proxy.port()).into(),
+    }
 }
 
 fn parse_v1(line: &[u8]) -> Option<Option<SocketAddr>> {
@@ -87,6 +97,20 @@ mod tests {
             let mut input = &[&header, &b"rest"[..]].concat()[..];
             assert_eq!(read_header(&mut input).await.unwrap(), client.map(|client| client.parse().unwrap()));
             assert_eq!(input, b"rest");
+        }
+    }
+
+    #[test]
+    fn client_on_the_machine_of_a_remote_proxy_is_not_local() {
+        for (proxy, named, client) in [
+            ("192.0.2.1:1", Some("127.0.0.1:2"), "192.0.2.1:2"),
+            ("192.0.2.1:1", Some("[::ffff:127.0.0.1]:2"), "192.0.2.1:2"),
+            ("192.0.2.1:1", Some("192.0.2.7:2"), "192.0.2.7:2"),
+            ("127.0.0.1:1", Some("[::1]:2"), "[::1]:2"),
+            ("127.0.0.1:1", None, "0.0.0.0:1"),
+        ] {
+            let named = named.map(|named| named.parse().unwrap());
+            assert_eq!(client_address(proxy.parse().unwrap(), named).to_string(), client);
         }
     }
 

@@ -1,7 +1,7 @@
 //! What lies between a socket and its protocol: a PROXY header, TLS and WebSocket, in that order.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -55,9 +55,7 @@ impl Transport {
 
     async fn shake_hands(&self, mut socket: TcpStream, peer: &mut Peer) -> io::Result<Box<dyn Stream>> {
         if self.is_proxy(peer.address) {
-            // Not the proxy's own address: one on this machine would make every client local.
-            let unknown = (Ipv4Addr::UNSPECIFIED, peer.address.port()).into();
-            peer.address = proxy::read_header(&mut socket).await?.unwrap_or(unknown);
+            peer.address = proxy::client_address(peer.address, proxy::read_header(&mut socket).await?);
         }
         match &self.tls {
             Some(tls) => {
