@@ -85,6 +85,27 @@ async fn actions_take_the_users_permissions() {
 }
 
 #[tokio::test]
+async fn policy_forwards_only_what_its_maker_may_read_to_where_it_may_write() {
+    let daemon = Daemon::start().await;
+    let api = Api::new(&daemon);
+    let mut users = Vec::new();
+    for (name, pattern) in [("all", ".*"), ("names", "^mine"), ("topics", ".*"), ("reader", ".*")] {
+        users.push(api.user(name, "policymaker", Some(pattern)).await);
+    }
+    api.put("topic-permissions/%2F/topics", json!({"exchange": "amq.topic", "write": ".*", "read": "^a"}))
+        .await;
+    api.put("permissions/%2F/reader", json!({"configure": "", "write": "", "read": ".*"})).await;
+    for key in ["dead-letter-exchange", "alternate-exchange"] {
+        let policy = |exchange: &str| json!({"pattern": ".*", "definition": {key: exchange}});
+        for (user, status) in users.iter().zip([201, 401, 401, 401]) {
+            let path = format!("policies/%2F/{key}");
+            assert_eq!(user.status("PUT", &path, policy("mine")).await, status, "{} {key}", user.login);
+        }
+        assert_eq!(api.status("PUT", "policies/%2F/p", policy("amq.sys")).await, 400);
+    }
+}
+
+#[tokio::test]
 async fn changing_tags_keeps_the_password_and_deleting_ends_the_login() {
     let daemon = Daemon::start().await;
     let api = Api::new(&daemon);

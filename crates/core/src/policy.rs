@@ -104,7 +104,19 @@ impl Policy {
         checked
             .and_then(|_| Arguments(definition).read(ALTERNATE_EXCHANGE, "a string", Value::as_str))
             .map_err(|error| invalid(error.to_string().replace("arg 'x-", "value of '")))?;
-        Ok(Self { kind, name: name.to_owned(), options, pattern })
+        let policy = Self { kind, name: name.to_owned(), options, pattern };
+        if let Some(exchange) = policy.forwards().find(|exchange| crate::exchange::is_brokers_own(exchange)) {
+            return Err(invalid(format!("only the broker publishes to {exchange:?}")));
+        }
+        Ok(policy)
+    }
+
+    /// The exchanges to which it sends messages. Its dead-letter key is no bound, since a queue's own comes first.
+    pub(crate) fn forwards(&self) -> impl Iterator<Item = &str> {
+        let definition = self.options.definition.as_table();
+        ["dead-letter-exchange", ALTERNATE_EXCHANGE]
+            .into_iter()
+            .filter_map(move |key| definition.get(key)?.as_str())
     }
 
     pub(crate) fn matches(&self, subject: Subject, name: &str) -> bool {

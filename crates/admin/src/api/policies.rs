@@ -48,10 +48,14 @@ pub(super) fn get(call: &Call, kind: PolicyKind) -> Answer {
     call.show_found(rows(call, kind)?.into_iter().find(|row| row["name"] == call.name("policy")))
 }
 
-/// As in RabbitMQ, a policymaker may govern all of a vhost that it can enter, and an administrator any vhost.
+/// As in RabbitMQ, a policymaker may govern all of a vhost that it can enter, and an administrator any vhost. But a
+/// policymaker gets at no message that way.
 pub(super) fn set(call: &Call, kind: PolicyKind) -> Answer {
     call.vhosts(Some(Tag::Administrator))?;
     let policy = Policy::new(kind, call.name("policy"), options(&call.fields()?)?)?;
+    if !call.is(Tag::Administrator) {
+        call.client()?.authorize_policy(&policy)?;
+    }
     put(act_as_broker(call.broker(), call.name("vhost"), |client| Ok(client.set_policy(Arc::new(policy))?))?)
 }
 

@@ -184,6 +184,18 @@ impl<'a> Rights<'a> {
         }
     }
 
+    /// Whether no name or key of the vhost, now or later, is closed to its reading.
+    pub(crate) fn reads_everything(self) -> bool {
+        let is_all = |pattern| self.expand(pattern).is_all();
+        let mut rules =
+            self.user.topics.iter().filter_map(|rule| self.user.topic_rule(self.vhost, &rule.exchange));
+        let names = self.user.patterns(self.vhost).map(|patterns| &patterns[Right::Read as usize]);
+        (names.is_some_and(is_all) && rules.all(|rule| is_all(&rule.read)))
+            || self
+                .scopes()
+                .any(|scope| scope.right == Right::Read && is_all(&scope.names) && is_all(&scope.keys))
+    }
+
     pub(crate) fn check(self, right: Right, kind: &'static str, name: &str) -> Result<(), Error> {
         if self.may(right, name) { Ok(()) } else { Err(self.refusal(right, "", kind, name)) }
     }

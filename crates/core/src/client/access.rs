@@ -201,6 +201,19 @@ impl Client {
         self.authorize_forwarding(exchange, text(arguments, "x-dead-letter-routing-key"))
     }
 
+    /// A policy that forwards messages can take them from any queue or exchange, another user's session included.
+    pub fn authorize_policy(&self, policy: &crate::Policy) -> Result<(), Error> {
+        let Some(rights) = self.rights() else { return Ok(()) };
+        let sets_key = policy.options.definition.as_table().get("dead-letter-routing-key").is_some();
+        if (sets_key || policy.forwards().next().is_some()) && !rights.reads_everything() {
+            let (vhost, user) = (rights.vhost, &rights.user.name);
+            return Err(Error::AccessRefused(format!(
+                "a policy that forwards messages takes read access to all of vhost '{vhost}', refused for user '{user}'"
+            )));
+        }
+        policy.forwards().try_for_each(|exchange| self.authorize_forwarding(exchange, None))
+    }
+
     /// For having the broker publish to `exchange` later: under `key`, or else under any key at all.
     fn authorize_forwarding(&self, exchange: &str, key: Option<&str>) -> Result<(), Error> {
         let Some(rights) = self.rights() else { return Ok(()) };
