@@ -56,6 +56,11 @@ pub(crate) fn refit(
             _ => continue,
         };
         if guard != binding.guard {
+            if let (Some(_), Destination::Queue(name)) = (&guard, &binding.destination)
+                && let Some(bound) = topology.queue(name).filter(|bound| bound.queue.is_subscription())
+            {
+                bound.queue.mark_narrowed(work);
+            }
             topology.unbind(&binding, work);
             let refitted = Binding { id: work.node().new_id(), guard, ..Binding::clone(&binding) };
             // Both of its ends are there, unless the vhost has been deleted.

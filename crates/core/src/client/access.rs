@@ -265,7 +265,11 @@ impl Client {
         self.user.iter().try_for_each(|user| self.vhost.check_entry(user))?;
         let consumed = self.sources.iter().filter(|(_, source)| source.seat.is_some());
         let queues: Vec<_> = consumed.map(|(_, source)| source.queue.clone()).collect();
-        queues.iter().try_for_each(|queue| self.authorize_reading(queue))
+        queues.iter().try_for_each(|queue| self.authorize_reading(queue))?;
+        if self.sources.contains(self.current as usize) {
+            self.screen(self.current);
+        }
+        Ok(())
     }
 
     /// The broker cannot follow a token's rights while its bearer is away, so its bindings catch up here.

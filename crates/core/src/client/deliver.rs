@@ -93,7 +93,10 @@ impl Client {
             return Some(());
         }
         match self.work_now(|work| source.queue.lock(work).collect(seat)).0 {
-            Some(entries) => self.sources[id as usize].collected = entries.into_iter(),
+            Some(entries) => {
+                self.sources[id as usize].collected = entries.into_iter();
+                self.screen(id);
+            }
             None => {
                 self.cancel(ConsumerId(id));
                 self.events.push_back(Event::Cancelled(ConsumerId(id)));

@@ -23,6 +23,7 @@ mod manage;
 mod presence;
 mod profile;
 mod publish;
+mod screen;
 mod settle;
 mod transaction;
 

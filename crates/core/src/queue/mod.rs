@@ -33,6 +33,9 @@ use crate::timers::{Timed, Timer};
 use crate::vhost::{Changes, Work, list_id};
 use crate::{Error, QueueOptions, Timestamp};
 
+/// The one note that is the core's own. Its name is part of the data format.
+const NARROWED_NOTE: &[u8] = b"\0narrowed-at";
+
 pub(crate) struct Queue {
     pub(crate) id: u64,
     pub(crate) name: Arc<str>,
@@ -172,7 +175,25 @@ impl Queue {
     }
 
     pub(crate) fn notes(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
-        self.state.lock().notes.iter().map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
+        let state = self.state.lock();
+        let notes = state.notes.iter().filter(|(name, _)| ***name != *NARROWED_NOTE);
+        notes.map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
+    }
+
+    /// Records that what a subscription has taken so far was let in under rights that no longer hold.
+    pub(crate) fn mark_narrowed(&self, work: &mut Work<'_>) {
+        let at = self.clock().max(work.now).0.to_le_bytes();
+        self.set_note(NARROWED_NOTE, Some(&at), &mut work.changes);
+        // A transient queue needs it too.
+        self.state.lock().notes.insert(NARROWED_NOTE.into(), at.into());
+    }
+
+    #[inline]
+    pub(crate) fn narrowed_at(&self) -> Option<Timestamp> {
+        if !self.is_subscription() {
+            return None;
+        }
+        Some(Timestamp(u64::from_le_bytes(*self.state.lock().notes.get(NARROWED_NOTE)?.first_chunk()?)))
     }
 
     /// Sets or removes a note. Only a stored queue keeps any.

@@ -143,6 +143,41 @@ fn binding_follows_its_authors_rights_across_a_restart_and_outlasts_the_author()
 }
 
 #[test]
+fn what_waits_in_a_subscription_is_delivered_only_if_its_user_may_still_read_it() {
+    for (restarts, ack) in [(false, AckMode::Never), (false, AckMode::Always), (true, AckMode::Always)] {
+        let mut f = Fixture::new();
+        put(&f, account("a"));
+        f.exchange("upstream", "topic", &[]);
+        f.link("upstream", "amq.topic", "#");
+        f.client = join(&f, "a", "c").unwrap();
+        let queue = f.subscription("amq.s");
+        bind(&mut f.client, &queue, "#").unwrap();
+        for (exchange, key) in [("amq.topic", "shut.1"), ("amq.topic", "open.2"), ("amq.topic", "shut.3")] {
+            f.send(Draft { persistent: true, qos: Qos::AtLeastOnce, ..draft(exchange, key, key) });
+        }
+        for key in ["open.4", "shut.5"] {
+            f.send(Draft { persistent: true, qos: Qos::AtLeastOnce, ..draft("upstream", key, key) });
+        }
+        f.client.end_turn();
+        let mut narrowed = confined("a", r"^open\.");
+        narrowed.permissions.insert("/".into(), Permissions { read: "^amq".into(), ..Permissions::all() });
+        put(&f, narrowed);
+        let mut f = if restarts { f.restart() } else { f };
+        f.client = join(&f, "a", "c").unwrap();
+        f.channel = f.client.open_channel();
+        let queue = f.subscription("amq.s");
+        f.consume(&queue, ack, 1);
+        let mut got = Vec::new();
+        for _ in 0..5 {
+            got.extend(f.deliveries());
+            f.client.settle(f.channel, Selection::All, Verdict::Ack).unwrap();
+        }
+        assert_eq!(bodies(&got), ["open.2", "open.4"]);
+        assert_eq!((queue.counts().ready, queue.counts().unacknowledged, queue.notes().len()), (0, 0, 0));
+    }
+}
+
+#[test]
 fn connection_ends_only_when_it_loses_what_it_uses() {
     let mut f = Fixture::new();
     let queue = f.queue("q", &[]);
