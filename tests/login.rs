@@ -138,6 +138,19 @@ async fn declaring_a_user_ends_guest_and_anonymous_access_until_it_is_asked_for(
 }
 
 #[tokio::test]
+async fn anonymous_connections_end_with_anonymous_user_and_that_users_own_stay() {
+    let declared = user("a", "password = 'a'");
+    let open = format!("login.anonymous_user = 'a'\n{declared}");
+    let daemon = Daemon::with_config(&open).await;
+    let (mut named, mut nameless) = (mqtt(&daemon, "a", "named").await, mqtt(&daemon, "", "nameless").await);
+    reload(&daemon, &format!("{open}limits.max_queues = 9")).await.unwrap();
+    nameless.publish("t", QoS::AtLeastOnce, b"").await;
+    reload(&daemon, &declared).await.unwrap();
+    assert!(nameless.take(|_| false).await.is_none());
+    named.publish("t", QoS::AtLeastOnce, b"").await;
+}
+
+#[tokio::test]
 async fn new_password_ends_that_users_connections_and_no_others() {
     let with = |password: &str| user("a", "password = 'a'") + &user("b", &format!("password = '{password}'"));
     let daemon = Daemon::with_config(&with("b")).await;

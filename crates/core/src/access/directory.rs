@@ -41,6 +41,8 @@ pub(super) struct State {
     pub(super) stored_limits: BTreeMap<String, Quota>,
     pub(super) declared_limits: BTreeMap<String, Quota>,
     pub(super) anonymous_user: Option<Arc<str>>,
+    /// That user with a lineage of its own, so that its logins can end while the user's stay.
+    anonymous: Option<Arc<User>>,
     pub(super) has_declared_users: bool,
     pub(super) users: Users,
     pub(super) authenticator: Arc<dyn Authenticator>,
@@ -53,6 +55,7 @@ impl Default for Directory {
             stored_limits: BTreeMap::new(),
             declared_limits: BTreeMap::new(),
             anonymous_user: None,
+            anonymous: None,
             has_declared_users: false,
             users: Users::new(),
             authenticator: Arc::new(GuestOnly),
@@ -73,12 +76,15 @@ impl Directory {
         self.state.read().users.get(name).cloned()
     }
 
-    /// What has become of a login. `None` if its user was deleted or has a new password.
+    /// What has become of a login. `None` if its user was deleted, has a new password, or is no longer the
+    /// anonymous one that it logged in as.
     pub(crate) fn successor(&self, user: &Arc<User>) -> Option<Arc<User>> {
         if !user.is_replaced() {
             return Some(user.clone());
         }
-        self.user(&user.name).filter(|current| Arc::ptr_eq(&current.lineage, &user.lineage))
+        let state = self.state.read();
+        let mut candidates = state.users.get(&user.name).into_iter().chain(&state.anonymous);
+        candidates.find(|current| Arc::ptr_eq(&current.lineage, &user.lineage)).cloned()
     }
 
     pub(crate) fn vhost_limits(&self, vhost: &str) -> Quota {
@@ -90,8 +96,11 @@ impl Directory {
         self.state.read().authenticator.clone()
     }
 
-    pub(super) fn anonymous_user(&self) -> Option<Arc<str>> {
-        self.state.read().anonymous_user.clone()
+    /// `None` if no `anonymous_user` is set.
+    pub(super) fn anonymous_user(&self) -> Option<Result<Arc<User>, String>> {
+        let state = self.state.read();
+        let name = state.anonymous_user.as_ref()?;
+        Some(state.anonymous.clone().ok_or_else(|| format!("no user is called {name:?}")))
     }
 
     pub(super) fn has_declared_users(&self) -> bool {
@@ -146,13 +155,28 @@ impl State {
             if old.account == user.account && old.origin == user.origin {
                 return;
             }
-            if old.account.password == user.account.password {
-                user.lineage = old.lineage.clone();
-            }
+            user.succeed(old);
             old.replaced.store(true, Ordering::Release);
         }
         concerned.changed.insert(user.name.clone());
         self.users.insert(user.name.clone(), user.into());
+    }
+
+    /// Brings the anonymous logins in line with the user that `anonymous_user` names now.
+    pub(super) fn follow_anonymous(&mut self, concerned: &mut Concerned) {
+        let named = self.anonymous_user.as_ref().and_then(|name| self.users.get(name));
+        if named.map(|user| &user.account) == self.anonymous.as_ref().map(|user| &user.account) {
+            return;
+        }
+        let mut new = named.and_then(|user| User::new(user.account.clone(), user.origin).ok());
+        if let Some(old) = &self.anonymous {
+            if let Some(new) = new.as_mut().filter(|new| new.name == old.name) {
+                new.succeed(old);
+            }
+            old.replaced.store(true, Ordering::Release);
+            concerned.changed.insert(old.name.clone());
+        }
+        self.anonymous = new.map(Arc::new);
     }
 
     pub(super) fn remove(&mut self, name: &str, concerned: &mut Concerned) {

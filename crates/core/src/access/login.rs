@@ -134,7 +134,7 @@ async fn identify(directory: &Directory, request: &LoginRequest) -> Result<Arc<U
         (_, Some(name)) => by_name(name),
         (Credentials::External, None) => Err("EXTERNAL needs a client certificate".into()),
         (Credentials::Anonymous, None) => match directory.anonymous_user() {
-            Some(name) => directory.user(&name).ok_or_else(|| format!("no user is called {name:?}")),
+            Some(user) => user,
             None if directory.has_declared_users() => {
                 Err("no credentials, and no anonymous_user is set".into())
             }

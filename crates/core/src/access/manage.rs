@@ -233,7 +233,10 @@ impl Broker {
         edit: impl FnOnce(&mut State, &mut Concerned),
     ) -> Synced {
         let mut concerned = Concerned::default();
-        edit(&mut self.directory().state.write(), &mut concerned);
+        let mut state = self.directory().state.write();
+        edit(&mut state, &mut concerned);
+        state.follow_anonymous(&mut concerned);
+        drop(state);
         self.all_vhosts().iter().for_each(|vhost| enforce(vhost, &concerned, now));
         let (node, mut position) = (self.node(), Position::default());
         if !records.is_empty() {

@@ -133,6 +133,13 @@ impl User {
         if let Origin::Token { expires_at } = self.origin { expires_at } else { Timestamp::NEVER }
     }
 
+    /// Takes over the logins of `old`, unless the password is new.
+    pub(super) fn succeed(&mut self, old: &Self) {
+        if old.account.password == self.account.password {
+            self.lineage = old.lineage.clone();
+        }
+    }
+
     pub(crate) fn is_token(&self) -> bool {
         matches!(self.origin, Origin::Token { .. })
     }

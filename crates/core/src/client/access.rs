@@ -241,7 +241,7 @@ impl Client {
         let Some(old) = self.user.clone() else { return };
         let ended = |reason: &str| Err(Error::AccessRefused(reason.into()));
         let outcome = match self.vhost.node.directory.successor(&old) {
-            None => ended("the user was deleted, or has a new password"),
+            None => ended("the user was deleted, has a new password, or is no longer anonymous_user"),
             Some(user) if user.expires_at() <= self.now => ended("the token has expired"),
             Some(user) => {
                 self.user = Some(user);

@@ -92,3 +92,16 @@ fn session_whose_queue_was_deleted_is_no_longer_a_member() {
     world.v5("a").subscribe("$share/g/t", 1);
     assert_eq!(world.subscription_count(), 0);
 }
+
+#[test]
+fn group_ends_when_the_user_of_its_last_member_is_removed() {
+    let world = World::new();
+    world.lasting("offline").subscribe("$share/g/t", 1);
+    let mut online = world.lasting("online");
+    online.subscribe("$share/h/t", 1);
+    assert_eq!(world.subscription_count(), 4);
+    world.broker.delete_account("guest", crossmq_core::Timestamp(0)).unwrap();
+    assert!(online.is_closed());
+    world.pass(10_000);
+    assert_eq!(world.subscription_count(), 0);
+}
