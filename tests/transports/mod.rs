@@ -1,11 +1,10 @@
 //! TLS, WebSocket and the PROXY protocol, against the daemon.
 
+mod certificates;
 mod proxy;
 mod tls;
 mod websocket;
 
-use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
 
 use crossmq_net::Stream;
@@ -16,17 +15,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+pub(crate) use self::certificates::make_certificates;
 use crate::harness::{Daemon, soon};
 
 const TLS_FILES: &str = "tls.certificate_file = 'tls/server.pem'\ntls.key_file = 'tls/server.key'\n";
 const ANONYMOUS: &str = "CONNECT\naccept-version:1.2\n\n\0";
 
 type Client = Box<dyn Stream>;
-
-pub(crate) fn make_certificates(folder: &Path) {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/certificates");
-    assert!(Command::new(script).arg(folder).status().unwrap().success(), "the tests need openssl");
-}
 
 /// A running daemon whose certificates are in its folder `tls`.
 async fn start_with_tls(toml: &str) -> Daemon {
