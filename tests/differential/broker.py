@@ -1,17 +1,19 @@
 """One broker as a client sees it: applies operations, and keeps all that comes back."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Sequence
+from typing import Any
 
 import pika
-from pika.exceptions import ChannelClosedByBroker, ConnectionClosedByBroker, NackError, UnroutableError
-
 from operations import CHANNELS, ChannelView, Operation
+from pika.adapters.blocking_connection import BlockingChannel
+from pika.amqp_object import Method
+from pika.exceptions import ChannelClosedByBroker, ConnectionClosedByBroker, NackError, UnroutableError
 
 Outcome = tuple[Any, ...]
 
 
-def describe(method: Any, properties: Any, body: bytes) -> Outcome:
+def describe(method: Method, properties: pika.BasicProperties, body: bytes) -> Outcome:
     """A delivered or returned message, without the time of its deaths or a dead letter's CC header."""
     for death in (properties.headers or {}).get("x-death", []):
         del death["time"]
@@ -43,7 +45,7 @@ class Broker:
                 self.open_channel(index)
 
     def open_channel(self, index: int) -> None:
-        def cancelled(frame: Any) -> None:
+        def cancelled(frame: pika.frame.Method) -> None:
             self.views[index].consumer = None
             self.received[index].append(("cancelled", frame.method.consumer_tag))
 
@@ -73,7 +75,7 @@ class Broker:
         index, arguments = operation.channel, dict(operation.arguments)
         view = self.views[index]
 
-        def take(method: Any, properties: Any, body: bytes) -> Outcome:
+        def take(method: Method, properties: pika.BasicProperties, body: bytes) -> Outcome:
             if not arguments["auto_ack"]:
                 view.unsettled.append(method.delivery_tag)
             return describe(method, properties, body)
@@ -95,23 +97,31 @@ class Broker:
         elif operation.method == "basic_recover":
             view.unsettled.clear()
         elif (tag := arguments.get("delivery_tag")) is not None:
-            view.unsettled[:] = [t for t in view.unsettled if t > tag > 0 or (t != tag and not arguments.get("multiple"))]
+            view.unsettled[:] = [
+                t for t in view.unsettled if t > tag > 0 or (t != tag and not arguments.get("multiple"))
+            ]
         return ("ok", vars(result.method)) if hasattr(result, "method") else ("ok",)
 
     def observe(self) -> Outcome:
         """The queues, the exchanges, and what each channel has received since the last operation."""
         queues = [self.probe(0, "queue_declare", name) for name in self.queues]
-        queues = [self.probe(1, "queue_declare", name) if found == 405 else found
-                  for name, found in zip(self.queues, queues)]
+        queues = [
+            self.probe(1, "queue_declare", name) if found == 405 else found
+            for name, found in zip(self.queues, queues, strict=True)
+        ]
         exchanges = [self.probe(0, "exchange_declare", name) for name in self.exchanges]
-        self.existing = {name for name, found in zip([*self.queues, *self.exchanges], queues + exchanges) if found != 404}
+        self.existing = {
+            name
+            for name, found in zip([*self.queues, *self.exchanges], queues + exchanges, strict=True)
+            if found != 404
+        }
         for channel in self.channels:
             round_trip(channel)
         for connection in self.connections:
             dispatch(connection)
         return queues, exchanges, [sorted(received, key=is_return) for received in self.received]
 
-    def probe(self, connection: int, method: str, name: str) -> Any:
+    def probe(self, connection: int, method: str, name: str) -> dict[str, Any] | int:
         """The answer to a passive declaration, or its reply code."""
         if not (self.probes[connection] and self.probes[connection].is_open):
             self.probes[connection] = self.connections[connection].channel()
@@ -137,11 +147,11 @@ def is_return(received: Outcome) -> bool:
     return "reply_code" in received[0]
 
 
-def round_trip(channel: Any) -> None:
+def round_trip(channel: BlockingChannel) -> None:
     channel.exchange_declare("amq.direct", passive=True)
 
 
-def dispatch(connection: Any) -> None:
+def dispatch(connection: pika.BlockingConnection) -> None:
     """Runs the callbacks. pika first raises each closing of a channel again."""
     while True:
         with suppress(ChannelClosedByBroker):

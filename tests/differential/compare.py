@@ -40,10 +40,12 @@ def run(urls: list[str], seed: int, steps: int, tally: Counter[str], texts: bool
             replies = [broker.apply(operation) for broker in brokers]
             seen = settled(brokers)
             history.append(f"{operation} -> {brokers[0].reply_text or replies[0]}")
-            tally.update(operations=1, refusals=bool(brokers[0].reply_text), messages=sum(map(len, seen[0][2])))
+            tally.update(
+                operations=1, refusals=bool(brokers[0].reply_text), messages=sum(map(len, seen[0][2]))
+            )
             if replies[0] != replies[1] or seen[0] != seen[1]:
                 print(f"seed {seed} differs after:", *history, sep="\n  ")
-                for url, broker, reply, state in zip(urls, brokers, replies, seen):
+                for url, broker, reply, state in zip(urls, brokers, replies, seen, strict=True):
                     print(f"{url}: {reply} {broker.reply_text}\n{pformat(state, width=160)}")
                 return False
             if texts and brokers[0].reply_text != brokers[1].reply_text:
@@ -56,7 +58,9 @@ def run(urls: list[str], seed: int, steps: int, tally: Counter[str], texts: bool
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("addresses", nargs=2, metavar="HOST:PORT", help="the reference, then the broker under test")
+    parser.add_argument(
+        "addresses", nargs=2, metavar="HOST:PORT", help="the reference, then the broker under test"
+    )
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--steps", type=int, default=200, help="operations per seed")

@@ -3,9 +3,10 @@
 They steer clear of the differences that docs/compatibility.md lists.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, Sequence, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 Table = dict[str, Any]
@@ -13,7 +14,15 @@ Table = dict[str, Any]
 CHANNELS = 4
 KEYS = ["", "a", "b", "a.b", "a.b.c", "b.a", "a..b"]
 PATTERNS = KEYS + ["#", "*", "a.*", "*.b", "a.#", "#.b", "#.b.#", "*.*.*"]
-HEADERS: list[Table] = [{}, {"t": "s"}, {"m": 1}, {"t": "s", "m": 1}, {"t": "s", "m": "1"}, {"x-t": True}, {"t": None}]
+HEADERS: list[Table] = [
+    {},
+    {"t": "s"},
+    {"m": 1},
+    {"t": "s", "m": 1},
+    {"t": "s", "m": "1"},
+    {"x-t": True},
+    {"t": None},
+]
 MATCHES = ["all", "any", "all-with-x", "any-with-x"]
 TYPES = ["direct", "fanout", "topic", "headers"]
 WRONG_QUEUE_ARGUMENTS: list[Table] = [
@@ -84,8 +93,14 @@ class Generator:
 
     def exchange_declaration(self, name: str) -> Table:
         alternate = {"alternate-exchange": self.pick(self.exchanges)} if self.chance(0.25) else {}
-        return dict(exchange=name, exchange_type=self.pick(TYPES), durable=self.chance(0.5),
-                    auto_delete=self.chance(0.2), internal=self.chance(0.1), arguments=alternate)
+        return dict(
+            exchange=name,
+            exchange_type=self.pick(TYPES),
+            durable=self.chance(0.5),
+            auto_delete=self.chance(0.2),
+            internal=self.chance(0.1),
+            arguments=alternate,
+        )
 
     def queue_declaration(self, name: str) -> Table:
         arguments: Table = {}
@@ -96,7 +111,7 @@ class Generator:
         if self.chance(0.3):
             arguments["x-overflow"] = self.pick(["drop-head", "reject-publish", "reject-publish-dlx"])
         # Dead letters go only to later queues: two that race for one queue would arrive in either order.
-        later = self.queues[self.queues.index(name) + 1:]
+        later = self.queues[self.queues.index(name) + 1 :]
         if later and self.chance(0.5):
             arguments |= {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": later[0]}
         if self.chance(0.25):
@@ -105,20 +120,28 @@ class Generator:
             arguments["x-single-active-consumer"] = True
         if self.chance(0.15):
             arguments["x-message-ttl"] = 3_600_000
-        return dict(queue=name, durable=self.chance(0.5), exclusive=self.chance(0.1),
-                    auto_delete=self.chance(0.15), arguments=arguments)
+        return dict(
+            queue=name,
+            durable=self.chance(0.5),
+            exclusive=self.chance(0.1),
+            auto_delete=self.chance(0.15),
+            arguments=arguments,
+        )
 
     def declare_exchange(self) -> Table:
         name = self.pick(self.exchanges)
         usual = self.usual_exchange[name]
-        return self.pick([usual] * 5 + [self.exchange_declaration(name), usual | {"passive": True}], [
-            usual | {"exchange_type": "sieve"},
-            usual | {"exchange": "amq.mine"},
-            usual | {"exchange": "amq.direct"},
-            usual | {"exchange": ""},
-            usual | {"exchange": "", "passive": True},
-            usual | {"arguments": {"alternate-exchange": 7}},
-        ])
+        return self.pick(
+            [usual] * 5 + [self.exchange_declaration(name), usual | {"passive": True}],
+            [
+                usual | {"exchange_type": "sieve"},
+                usual | {"exchange": "amq.mine"},
+                usual | {"exchange": "amq.direct"},
+                usual | {"exchange": ""},
+                usual | {"exchange": "", "passive": True},
+                usual | {"arguments": {"alternate-exchange": 7}},
+            ],
+        )
 
     def declare_queue(self) -> Table:
         name = self.pick(self.queues)
@@ -130,7 +153,9 @@ class Generator:
     def binding(self) -> Table:
         arguments: Table = {}
         if self.chance(0.4):
-            arguments = self.pick(HEADERS) | self.pick([{}] + [{"x-match": m} for m in MATCHES], [{"x-match": "most"}])
+            arguments = self.pick(HEADERS) | self.pick(
+                [{}] + [{"x-match": m} for m in MATCHES], [{"x-match": "most"}]
+            )
         return dict(routing_key=self.pick(PATTERNS), arguments=arguments)
 
     def publication(self) -> Table:
@@ -152,13 +177,23 @@ class Generator:
             if self.chance(0.25):
                 # One fault at a time: any exchange but the default one may be missing or internal.
                 properties[name] = self.pick(usual, [] if exchange else wrong)
-        return dict(exchange=exchange, routing_key=key, body=f"m{self.count}", properties=properties,
-                    mandatory=self.chance(0.3))
+        return dict(
+            exchange=exchange,
+            routing_key=key,
+            body=f"m{self.count}",
+            properties=properties,
+            mandatory=self.chance(0.3),
+        )
 
     def consumer(self) -> Table:
         arguments = self.pick([{}, {}, {}, {"x-priority": 5}], [{"x-priority": "high"}])
-        return dict(queue=self.queue(), consumer_tag=f"c{self.count}", auto_ack=self.chance(0.25),
-                    exclusive=self.chance(0.1), arguments=arguments)
+        return dict(
+            queue=self.queue(),
+            consumer_tag=f"c{self.count}",
+            auto_ack=self.chance(0.25),
+            exclusive=self.chance(0.1),
+            arguments=arguments,
+        )
 
     def next(self, channels: Sequence[ChannelView], existing: set[str]) -> Operation:
         """A channel has at most one consumer, so that its delivery tags do not depend on a race."""
@@ -187,7 +222,11 @@ class Generator:
             (settling, "basic_nack", tag | dict(multiple=self.chance(0.3), requeue=self.chance(0.5))),
             (1, "basic_recover", dict(requeue=self.pick([True], [False]))),
             (0.5, "queue_purge", dict(queue=self.queue())),
-            (1.5, "queue_delete", dict(queue=self.queue(), if_unused=self.chance(0.4), if_empty=self.chance(0.4))),
+            (
+                1.5,
+                "queue_delete",
+                dict(queue=self.queue(), if_unused=self.chance(0.4), if_empty=self.chance(0.4)),
+            ),
             (1, "exchange_delete", dict(exchange=self.exchange(), if_unused=self.chance(0.5))),
             (1, "tx_select", {}),
             (15 if view.transactional else 0.1, "tx_commit", {}),
