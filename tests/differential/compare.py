@@ -50,6 +50,7 @@ def run(urls: list[str], seed: int, steps: int, tally: Counter[str], texts: bool
                 return False
             if texts and brokers[0].reply_text != brokers[1].reply_text:
                 print("texts differ:", *(broker.reply_text for broker in brokers), sep="\n  ")
+        print(f"seed {seed} agrees", flush=True)
         return True
     finally:
         for broker in brokers:
