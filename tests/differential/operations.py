@@ -1,6 +1,6 @@
 """Seeded random AMQP operations on a few names, so that they collide; some have wrong arguments.
 
-They steer clear of the differences that docs/compatibility.md lists.
+They steer clear of most differences that docs/compatibility.md lists.
 """
 
 from collections.abc import Sequence
