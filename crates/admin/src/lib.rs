@@ -22,7 +22,6 @@ use crossmq_core::{Broker, Timestamp};
 use crossmq_net::Port;
 
 pub use self::definitions::import_file;
-use self::listener::{Caller, Connections};
 use self::monitoring::health;
 pub use self::monitoring::{RecentCensus, publish_sys_topics};
 pub use self::seams::{Host, Naming, Resources, Session, Sessions, StorageFigures};
@@ -44,6 +43,7 @@ pub struct Admin {
 
 /// Answers requests until it is dropped.
 pub async fn serve(port: Port, admin: Arc<Admin>) {
+    let patience = admin.broker.settings().limits.login_timeout;
     let routes = Router::new()
         .merge(page::routes())
         .route("/health", get(health::live))
@@ -52,6 +52,5 @@ pub async fn serve(port: Port, admin: Arc<Admin>) {
         .route("/metrics/per-object", any(gate::answer))
         .route("/api/{*path}", any(gate::answer))
         .with_state(admin);
-    // It retries a failed accept by itself, and so never returns.
-    let _ = axum::serve(Connections(port), routes.into_make_service_with_connect_info::<Caller>()).await;
+    listener::serve(port, routes, patience).await;
 }

@@ -1,56 +1,42 @@
-//! Hands axum the connections of a port, whatever its transport.
+//! Serves HTTP on the connections of a port, whatever its transport.
 
-use std::fmt;
-use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::extract::connect_info::Connected;
-use axum::http::HeaderMap;
+use axum::Router;
+use axum::extract::ConnectInfo;
 use axum::http::header::{HOST, ORIGIN};
-use axum::serve::{IncomingStream, Listener};
+use axum::http::{HeaderMap, Request};
 use crossmq_core::session::Peer;
-use crossmq_net::{Port, Stream, Transport};
+use crossmq_net::{Port, Transport};
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 
-pub(crate) struct Connections(pub(crate) Port);
+/// A connection that brings no whole request head for `patience` is closed. Anybody could otherwise keep all of
+/// the daemon's descriptors, without a login.
+pub(crate) async fn serve(mut port: Port, routes: Router, patience: Duration) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(patience);
+    loop {
+        let (stream, peer) = port.accept().await;
+        let caller = Caller { address: peer.address, transport: port.transport().clone() };
+        let routes = TowerToHyperService::new(routes.clone());
+        let answer = service_fn(move |mut request: Request<_>| {
+            request.extensions_mut().insert(ConnectInfo(caller.clone()));
+            routes.call(request)
+        });
+        tokio::spawn(http.serve_connection(TokioIo::new(stream), answer));
+    }
+}
 
 /// The other end of one connection.
 #[derive(Clone)]
 pub(crate) struct Caller {
     address: SocketAddr,
     transport: Arc<Transport>,
-}
-
-impl fmt::Debug for Caller {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.address.fmt(formatter)
-    }
-}
-
-impl Connections {
-    fn caller(&self, address: SocketAddr) -> Caller {
-        Caller { address, transport: self.0.transport().clone() }
-    }
-}
-
-impl Listener for Connections {
-    type Io = Box<dyn Stream>;
-    type Addr = Caller;
-
-    async fn accept(&mut self) -> (Self::Io, Caller) {
-        let (stream, peer) = self.0.accept().await;
-        (stream, self.caller(peer.address))
-    }
-
-    fn local_addr(&self) -> io::Result<Caller> {
-        Ok(self.caller(self.0.address()?))
-    }
-}
-
-impl Connected<IncomingStream<'_, Connections>> for Caller {
-    fn connect_info(stream: IncomingStream<'_, Connections>) -> Self {
-        stream.remote_addr().clone()
-    }
 }
 
 impl Caller {
