@@ -70,7 +70,9 @@ async fn publisher_with_a_backlog(daemon: &Daemon) -> Amqp {
 
 #[tokio::test]
 async fn memory_alarm_pauses_only_those_who_add_to_it_and_clears_by_itself() {
-    let daemon = Daemon::with_config("resources.memory_limit = '64MiB'").await;
+    // During an alarm a transaction may hold only as much as one message.
+    let daemon =
+        Daemon::with_config("resources.memory_limit = '64MiB'\nbroker.limits.message_bytes = '512MiB'").await;
     let publisher = publisher_with_a_backlog(&daemon).await;
     // An open transaction is memory that cannot be paged out.
     let mut hoarder = Stomp::connect(&daemon).await;

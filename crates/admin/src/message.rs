@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossmq_core::text::to_text;
-use crossmq_core::{Draft, Message, PropertiesBuf, Property, Protocol, Value};
+use crossmq_core::{Draft, Message, PropertiesBuf, Property, Value};
 use serde_json::{Map, Value as Json, json};
 
 use crate::failure::{Failure, Result};
@@ -12,10 +12,6 @@ use crate::fields::{Fields, joined};
 
 const RETAIN_HEADER: &[u8] = b"x-retain";
 const PERSISTENT: u8 = 2;
-
-pub(crate) fn protocol_id(protocol: Protocol) -> &'static str {
-    protocol.id()
-}
 
 /// What a publish call's `properties` say.
 #[derive(Default)]
@@ -137,7 +133,7 @@ pub(crate) fn brief_json(message: &Message, truncate: usize, as_base64: bool) ->
 
 pub(crate) fn full_json(message: &Message, truncate: usize) -> Json {
     let more = json!({
-        "protocol": protocol_id(message.origin()), "published_at": message.published_at().0,
+        "protocol": message.origin().id(), "published_at": message.published_at().0,
         "qos": message.qos() as u8, "retain": message.is_retain(),
     });
     joined(brief_json(message, truncate, false), more)

@@ -13,12 +13,11 @@ use crate::call::{Answer, Call, Tag, done};
 use crate::failure::{Failure, Result};
 use crate::fields::{joined, table_json};
 use crate::listing::Row;
-use crate::message::protocol_id;
 
 /// Such as `127.0.0.1:49668 -> mqtt-17`. The number at the end is enough to find it.
 pub(super) fn name(connection: &ConnectionView) -> String {
     let peer = connection.peer().map(|peer| peer.to_string()).unwrap_or_default();
-    format!("{peer} -> {}-{}", protocol_id(connection.info().protocol), connection.id())
+    format!("{peer} -> {}-{}", connection.info().protocol.id(), connection.id())
 }
 
 fn channel_name(connection: &ConnectionView, number: u16) -> String {
@@ -37,7 +36,7 @@ pub(super) fn reference(connection: &ConnectionView) -> Json {
 fn identity(call: &Call, vhost: &VhostView, connection: &ConnectionView) -> Json {
     json!({
         "vhost": vhost.name(), "user": connection.user(), "node": call.admin.node_name,
-        "protocol_id": protocol_id(connection.info().protocol), "client_id": connection.info().name,
+        "protocol_id": connection.info().protocol.id(), "client_id": connection.info().name,
         "state": if connection.is_blocked() { "blocked" } else { "running" },
     })
 }
@@ -71,7 +70,7 @@ impl Row for (&VhostView, ConnectionView) {
         Some(match field {
             "user" => connection.user().into(),
             "client_id" => json!(connection.info().name),
-            "protocol_id" => protocol_id(connection.info().protocol).into(),
+            "protocol_id" => connection.info().protocol.id().into(),
             "connected_at" => connection.connected_at().0.into(),
             "message_stats.publish" => connection.traffic().published.into(),
             "message_stats.deliver_get" => connection.traffic().delivered.into(),
@@ -150,7 +149,7 @@ impl Row for Consumer<'_> {
         json!({
             "consumer_tag": self.tag(), "queue": {"name": self.queue, "vhost": self.vhost.name()},
             "channel_details": joined(reference(connection), channel),
-            "protocol_id": protocol_id(connection.info().protocol), "client_id": connection.info().name,
+            "protocol_id": connection.info().protocol.id(), "client_id": connection.info().name,
             "ack_required": view.ack != AckMode::Never, "prefetch_count": view.prefetch, "exclusive": view.exclusive,
             "active": view.active, "activity_status": if view.active { "up" } else { "waiting" },
             "arguments": Json::from_iter((view.priority != 0).then_some(("x-priority", view.priority))),

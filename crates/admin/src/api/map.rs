@@ -8,7 +8,6 @@ use super::{bindings, queues};
 use crate::call::{Answer, Call};
 use crate::fields::joined;
 use crate::listing::Row;
-use crate::message::protocol_id;
 
 const MOST_OF_EACH: usize = 200;
 
@@ -25,7 +24,7 @@ fn keep_first<T>(items: &mut Vec<T>, order: impl Fn(&T, &T) -> std::cmp::Orderin
 
 fn connection_json(connection: &ConnectionView) -> Json {
     json!({
-        "connection": connections::name(connection), "protocol": protocol_id(connection.info().protocol),
+        "connection": connections::name(connection), "protocol": connection.info().protocol.id(),
         "client_id": connection.info().name, "user": connection.user(),
     })
 }

@@ -10,7 +10,6 @@ use super::queues::{counts_json, stats_json, totals};
 use crate::call::{Answer, Call, Tag};
 use crate::failure::Failure;
 use crate::fields::joined;
-use crate::message::protocol_id;
 
 const COUNTERS: [(&str, Counter); 6] = [
     ("unroutable", Counter::Unroutable),
@@ -53,7 +52,7 @@ pub(super) fn overview(call: &Call) -> Answer {
         let Traffic { published, delivered, .. } = traffic(protocol);
         let figures =
             json!({"connections": of(protocol).count(), "published": published, "delivered": delivered});
-        (protocol_id(protocol).to_owned(), figures)
+        (protocol.id().to_owned(), figures)
     });
     let counters = COUNTERS.map(|(name, counter)| (name.to_owned(), call.broker().counter(counter).into()));
     let (counts, node) = (totals(&queues), &call.admin.node_name);
