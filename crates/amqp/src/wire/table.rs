@@ -55,7 +55,7 @@ fn read_entries(mut input: &[u8], depth: Depth, mut each: impl FnMut(&[u8], Valu
 }
 
 /// Returns the input that follows the value.
-#[inline]
+#[inline(always)]
 fn read_value(input: &[u8], depth: Depth, take: impl FnOnce(Value<'_>)) -> Result<&[u8]> {
     let (&tag, input) = input.split_first().ok_or_else(malformed)?;
     if !matches!(tag, b'F' | b'A') {
@@ -86,7 +86,7 @@ fn nested_array(mut values: &[u8], depth: Depth) -> Result<ArrayBuf> {
     Ok(array)
 }
 
-#[inline]
+#[inline(always)]
 fn scalar(tag: u8, input: &[u8]) -> Parsed<'_, Value<'_>> {
     match tag {
         b'S' => long_string.map(Value::Text).parse(input),

@@ -135,9 +135,16 @@ impl Client {
 
     #[inline]
     pub(super) fn authorize_keys(&self, allowed: &Names, draft: &Draft<'_>) -> Result<(), Error> {
+        // An expression costs more than a comparison with the message before, which has passed already.
+        let is_repeat = || {
+            let before = self.publishing.staged.last().filter(|_| matches!(allowed, Names::Matching(_)));
+            before.is_some_and(|before| {
+                (before.exchange(), before.routing_key()) == (draft.exchange, draft.routing_key)
+            })
+        };
         let refused = match draft.routing_key {
             _ if allowed.is_all() => None,
-            key if !allowed.contains(key) => Some(key),
+            key if !is_repeat() && !allowed.contains(key) => Some(key),
             _ if !draft.properties.has(crate::message::Notable::COPIES) => None,
             _ => copy_keys(draft.properties).find(|key| !allowed.contains(key)),
         };

@@ -38,7 +38,7 @@ pub enum Property<'a> {
 }
 
 impl<'a> Property<'a> {
-    #[inline]
+    #[inline(always)]
     fn write(self, out: &mut Vec<u8>) {
         let (kind, value) = match self {
             Self::Header(name, value) => {
@@ -67,7 +67,7 @@ impl<'a> Property<'a> {
         value.write(out);
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(input: &mut &'a [u8]) -> Option<Self> {
         let [kind] = take(input)?;
         if kind == 0 {
@@ -177,7 +177,7 @@ pub struct PropertiesBuf {
 }
 
 impl PropertiesBuf {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, property: Property<'_>) {
         self.notable.0 |= Notable::of(property).0;
         property.write(&mut self.bytes);

@@ -94,7 +94,7 @@ impl<'a> Value<'a> {
             .unwrap_or_else(|| self == other)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(self, out: &mut Vec<u8>) {
         fn fixed(out: &mut Vec<u8>, tag: u8, payload: &[u8]) {
             out.push(tag);
@@ -129,7 +129,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(input: &mut &'a [u8]) -> Option<Self> {
         Some(match take::<1>(input)?[0] {
             0 => Self::Null,
@@ -168,7 +168,7 @@ pub(super) fn take_sized<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     input.split_off(..len as usize)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn write_sized(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
     out.extend_from_slice(bytes);

@@ -131,7 +131,7 @@ impl<'a> List<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_content<'a>(id: u8, fields: &mut Fields<'a>) -> Result<Content<'a>, Fault> {
     Ok(match id {
         PAYLOAD_FORMAT | REQUEST_PROBLEM_INFORMATION | REQUEST_RESPONSE_INFORMATION => {
