@@ -137,6 +137,8 @@ visit(
       );
     }
     await seesCounts(COUNTS);
+    await user.open("Bindings");
+    await user.sees("*.*.rabbit");
 
     await user.open("Tap");
     await user.fill({ Exchange: "my-topic", Pattern: "lazy.#" });
@@ -193,6 +195,12 @@ visit("a destructive step asks first, and does nothing when cancelled", async (u
   }
   await user.submit("Get messages");
   await user.sees("precious");
+  await user.submit("Remove messages");
+  await user.submit("Get messages");
+  await user.sees("No message is ready.");
+  await user.submit("Publish", { Payload: "second" });
+  await user.submit("Get messages");
+  await user.sees("second");
   await user.submit("Purge");
   await user.submit("Get messages");
   await user.sees("No message is ready.");
@@ -351,7 +359,7 @@ visit(
 visit("every section opens without an error and fits a phone", async (user) => {
   const menu = user.page.getByRole("navigation");
   const sections = await menu.getByRole("link").allTextContents();
-  assert.equal(sections.length, 16);
+  assert.equal(sections.length, 17);
   await user.page.setViewportSize({ width: 360, height: 740 });
   for (const section of sections) {
     await user.click("Menu", user.page.getByRole("banner"));

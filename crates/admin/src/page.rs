@@ -32,6 +32,7 @@ const FILES: &[(&str, &str)] = files![
     "api.js",
     "logo.svg",
     "main.js",
+    "pages/bindings.js",
     "pages/channels.js",
     "pages/connections.js",
     "pages/consumers.js",

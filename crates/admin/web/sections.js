@@ -1,5 +1,6 @@
 // The page's sections, in the order of the menu.
 
+import * as bindings from "./pages/bindings.js";
 import * as channels from "./pages/channels.js";
 import * as connections from "./pages/connections.js";
 import * as consumers from "./pages/consumers.js";
@@ -36,6 +37,7 @@ export const MENU = {
   ],
   Routing: [
     { id: "exchanges", title: "Exchanges", pages: exchanges, vhosts: "any" },
+    { id: "bindings", title: "Bindings", pages: bindings, vhosts: "any" },
     { id: "queues", title: "Queues", pages: queues, vhosts: "any" },
     { id: "retained", title: "Retained messages", pages: retained, vhosts: "one" },
   ],

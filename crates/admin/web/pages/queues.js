@@ -143,30 +143,35 @@ function messagePanel(resource) {
     class: "messages",
     "data-none": "Get messages to look at the head of the queue.",
   });
-  const getButton = actionButton(
-    "Get messages",
-    {
-      title: "Get messages",
-      text: "Messages that are put back keep their place, and are marked as redelivered.",
-      fields: [
-        { name: "count", label: "How many", type: "number", value: 10, required: true, half: true },
-        {
-          name: "ackmode",
-          label: "Afterwards",
-          options: { ack_requeue_true: "Put them back", ack_requeue_false: "Remove them for good" },
-          half: true,
+  /** @param {string} verb @param {string} ackmode @param {string} text @param {boolean} destructive */
+  const button = (verb, ackmode, text, destructive) =>
+    actionButton(
+      `${verb} messages`,
+      {
+        title: `${verb} messages`,
+        text,
+        fields: [{ name: "count", label: "How many", type: "number", value: 10, required: true }],
+        verb,
+        destructive,
+        async run(values) {
+          /** @type {Api.Message[]} */
+          const got = await post(`${resource}/get`, {
+            ...values,
+            ackmode,
+            encoding: "auto",
+            truncate: SHOWN_BYTES,
+          });
+          patch(messages, got.length ? got.map(messageCard) : empty("No message is ready."));
         },
-      ],
-      verb: "Get",
-      async run(values) {
-        /** @type {Api.Message[]} */
-        const got = await post(`${resource}/get`, { ...values, encoding: "auto", truncate: SHOWN_BYTES });
-        patch(messages, got.length ? got.map(messageCard) : empty("No message is ready."));
       },
-    },
-    "small",
-  );
-  return panel("Messages", messages, getButton);
+      "small",
+    );
+  const putBack =
+    "They are put back in their places, marked as redelivered. In a quorum queue, that counts against its delivery limit.";
+  return panel("Messages", messages, [
+    button("Get", "ack_requeue_true", putBack, false),
+    button("Remove", "ack_requeue_false", "They are shown here, and taken out of the queue for good.", true),
+  ]);
 }
 
 /** @type {Page} */

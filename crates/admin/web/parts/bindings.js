@@ -28,7 +28,7 @@ const between = ({ vhost, source, destination, destination_type }) =>
   path`bindings/${vhost}/e/${source}/${destination_type[0]}/${destination}`;
 
 /** @param {Api.Binding} binding */
-const unbindButton = (binding) =>
+export const unbindButton = (binding) =>
   binding.source === ""
     ? muted("built in")
     : deleteButton({
