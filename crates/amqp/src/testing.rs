@@ -1,12 +1,7 @@
-//! What the tests of all modules share: `amq-protocol` as a second opinion, and a fixed seed.
+//! What the tests of all modules share: `amq-protocol` as a second opinion.
 
 use amq_protocol::frame::{AMQPFrame, WriteContext, gen_frame, parse_frame};
 use amq_protocol::types::{AMQPValue, FieldTable};
-use proptest::test_runner::{Config, RngSeed};
-
-pub(crate) fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(91), failure_persistence: None, ..Config::default() }
-}
 
 pub(crate) fn encode(frame: &AMQPFrame) -> Vec<u8> {
     gen_frame(frame)(WriteContext::from(Vec::new())).unwrap().write

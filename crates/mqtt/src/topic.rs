@@ -121,7 +121,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::tests::seeded;
 
     fn key(topic: &str) -> Result<Vec<u8>, Fault> {
         let mut key = Vec::new();
@@ -176,8 +175,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded())]
-
         #[test]
         fn topics_come_back_unchanged(name in "[a-c./*%$ é𪛔]{1,70}|[ -\"$-*,-~]{1,70}") {
             let key = key(&name).unwrap();

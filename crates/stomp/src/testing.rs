@@ -1,14 +1,8 @@
 //! A client's view of the broker's output, written apart from the codec so that each checks the other.
 
-use proptest::test_runner::{Config, RngSeed};
-
 use crate::codec::Version;
 
 pub(crate) const VERSIONS: [Version; 3] = [Version::V1_0, Version::V1_1, Version::V1_2];
-
-pub(crate) fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(61613), failure_persistence: None, ..Config::default() }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Parsed {

@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use super::inbound::Reader;
 use super::outbound::Writer;
 use crate::exception::Result;
-use crate::testing::{decode, encode, seeded, table};
+use crate::testing::{decode, encode, table};
 use crate::wire::content::{Content, Header};
 use crate::wire::frame::{self, Frame};
 use crate::wire::method::{Envelope, Publish};
@@ -146,8 +146,6 @@ fn any_bytes() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn amqp_to_amqp_loses_nothing(properties in any_properties()) {
         let sent = header_payload(properties);

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use super::frame::{self, Frame};
 use super::method::{self, Envelope, Publish, Settle};
 use super::table;
-use crate::testing::{encode, seeded};
+use crate::testing::encode;
 
 fn payload(method: AMQPMethod) -> Vec<u8> {
     let bytes = encode(&AMQPFrame::Method(1, AMQPClass::Basic(method)));
@@ -25,8 +25,6 @@ fn written(write: impl FnOnce(&mut Vec<u8>)) -> AMQPFrame {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn publish_is_read_as_the_library_writes_it(
         exchange in "\\PC{0,60}", key in "\\PC{0,60}", mandatory: bool, immediate: bool,

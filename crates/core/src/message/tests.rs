@@ -5,14 +5,6 @@ use proptest::prelude::*;
 use super::text::{armour, unarmour};
 use super::*;
 
-fn seeded() -> ProptestConfig {
-    ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}
-
 #[test]
 fn stored_form_keeps_every_part() {
     let nested = TableBuf::from_iter([("n", Value::F32(1.5))]);
@@ -65,8 +57,6 @@ fn only_untyped_text_equals_the_number_it_spells() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn armour_is_undone_in_both_directions(bytes in prop::collection::vec(any::<u8>(), 0..6), wraps in 0..3) {
         let bytes = (0..wraps).fold(bytes, |bytes, _| text::to_base64(&bytes).into_bytes());

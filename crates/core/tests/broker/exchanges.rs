@@ -233,8 +233,6 @@ const PATTERN_WORDS: &[&str] = &["a", "b", "a-", "", "*", "*", "#", "#"];
 const KEY_WORDS: &[&str] = &["a", "a", "b", "a-", "a/", "", "*"];
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn trie_agrees_with_a_naive_matcher(
         patterns in prop::collection::vec((dotted(PATTERN_WORDS), any::<bool>()), 1..12),

@@ -37,11 +37,6 @@ impl From<Delivery<'_>> for Got {
     }
 }
 
-pub(crate) fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
-}
-
 pub(crate) fn table(pairs: Pairs<'_>) -> TableBuf {
     pairs.iter().copied().collect()
 }

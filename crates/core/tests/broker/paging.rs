@@ -91,8 +91,6 @@ impl Model {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn paged_queue_agrees_with_a_plain_one(steps in prop::collection::vec(step(), 1..80)) {
         let mut f = Fixture::with(Settings { queue_memory_bytes: 40_000, ..Settings::default() });

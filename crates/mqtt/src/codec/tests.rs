@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::write::{Dialect, Length};
 use super::*;
-use crate::tests::{hex, seeded};
+use crate::tests::hex;
 
 fn read(bytes: &[u8], version: Version) -> Result<Packet<'_>, Reason> {
     let frame = Frame::read(bytes, 1000).map_err(|fault| fault.reason)?.unwrap();
@@ -143,8 +143,6 @@ fn length_is_right_whatever_was_guessed() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn packet_that_is_cut_or_changed_never_panics(at in 0..40usize, byte: u8, keep in 0..40usize) {
         for packet in [

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::prelude::*;
 
 use super::fixture::{Device, LASTING, World, connect_v5};
-use super::{packet, seeded, text};
+use super::{packet, text};
 
 const MESSAGES: u8 = 12;
 /// So few that each is soon used again.
@@ -113,8 +113,6 @@ fn received_after(filter: &str, steps: &[u8]) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn qos_2_messages_arrive_exactly_once(shared: bool, steps in prop::collection::vec(0..18u8, 0..300)) {
         let mut received = received_after(if shared { "$share/g/t" } else { "t" }, &steps);

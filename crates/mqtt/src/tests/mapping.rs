@@ -5,7 +5,7 @@ use std::time::Duration;
 use crossmq_core::{Draft, Message, PropertiesBuf, Property, Protocol, Qos, TableBuf, Timestamp, Value};
 use proptest::prelude::*;
 
-use super::{hex, packet, pair, seeded, sized, text};
+use super::{hex, packet, pair, sized, text};
 use crate::codec::write::Dialect;
 use crate::codec::{Frame, Packet, Publish, Version};
 use crate::outgoing::{Outgoing, Written};
@@ -145,8 +145,6 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn mqtt_properties_come_back_unchanged(
         before in user_properties(),

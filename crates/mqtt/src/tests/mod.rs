@@ -11,12 +11,6 @@ mod sessions;
 mod shared;
 mod subscribe;
 
-use proptest::test_runner::{Config, RngSeed};
-
-pub(crate) fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1883), failure_persistence: None, ..Config::default() }
-}
-
 /// Hexadecimal bytes, with text between single quotes.
 pub(crate) fn hex(notation: &str) -> Vec<u8> {
     let mut bytes = Vec::new();

@@ -2,7 +2,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::*;
-use crate::testing::{Parsed, VERSIONS, parse_frames, seeded};
+use crate::testing::{Parsed, VERSIONS, parse_frames};
 
 const LIMITS: FrameLimits = FrameLimits { head_bytes: 200, headers: 5, body_bytes: 100 };
 
@@ -136,8 +136,6 @@ fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn pieces_decode_like_the_whole(
         words in vec(prop::sample::select(&["SEND\n", "\n", "\r\n", "\0", "a:b\n", "a:\\", "content-length:2\n", "x"][..]), 0..20),

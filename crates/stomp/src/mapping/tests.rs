@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::codec::{Decoder, Frame, FrameLimits, Version, Writer};
-use crate::testing::{Parsed, VERSIONS, parse_frames, seeded};
+use crate::testing::{Parsed, VERSIONS, parse_frames};
 
 const NOW: Timestamp = Timestamp(1_000_000);
 
@@ -209,8 +209,6 @@ fn correlation_id(message: &Message) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn correlation_data_survives_a_stomp_responder(data in correlation_data()) {
         for version in VERSIONS {

@@ -4,7 +4,6 @@ use crossmq_core::storage::StorageError;
 use proptest::prelude::*;
 
 use super::*;
-use crate::testing::seeded;
 
 fn close_ok(channel: u16) -> Vec<u8> {
     on(channel, method!(Channel, channel::CloseOk {}))
@@ -121,8 +120,6 @@ fn conversation() -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
-
     #[test]
     fn answers_do_not_depend_on_how_the_input_is_cut(size in 1..200usize) {
         let mut wire = World::new().connect();
