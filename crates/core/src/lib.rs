@@ -10,7 +10,9 @@ mod counters;
 mod definition;
 mod error;
 mod exchange;
+mod heartbeat;
 pub mod inspect;
+mod loopback;
 mod message;
 mod node;
 mod numbered;
@@ -40,6 +42,8 @@ pub use counters::Counter;
 pub use definition::{BindingOptions, ExchangeOptions, QueueOptions};
 pub use error::{Error, Resource};
 pub use exchange::{SYSTEM_EXCHANGE, TOPIC_EXCHANGE};
+pub use heartbeat::Heartbeat;
+pub use loopback::Loopback;
 pub use message::{
     Array, ArrayBuf, Draft, Message, Properties, PropertiesBuf, Property, Protocol, Qos, TOPIC_REPLY_PREFIX,
     Table, TableBuf, Value, text,

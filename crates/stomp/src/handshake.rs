@@ -10,7 +10,7 @@ use crate::Shared;
 use crate::codec::{Command, Decoder, Frame, FrameLimits, Version, Writer};
 use crate::connection::Connection;
 use crate::error::Error;
-use crate::heartbeat::Heartbeat;
+use crate::heartbeat::Intervals;
 
 /// Room for a long token. A stranger gets no more of our memory than this.
 const CONNECT_BYTES: usize = 64 << 10;
@@ -28,7 +28,7 @@ pub(crate) struct Handshake {
 struct Request {
     login: Login,
     version: Version,
-    heartbeat: Heartbeat,
+    heartbeat: Intervals,
     host: Option<String>,
     client_id: Option<Arc<str>>,
 }
@@ -94,8 +94,7 @@ impl Handshake {
             ordered: true,
         };
         let client = broker.connect(user, vhost, info, self.waker.clone())?;
-        let Request { version, mut heartbeat, .. } = *request;
-        heartbeat.heard(now);
+        let Request { version, heartbeat, .. } = *request;
         client.describe(ConnectionDetails {
             protocol: version.title(),
             heartbeat_seconds: heartbeat.expect_every_ms.div_ceil(1000).try_into().unwrap_or(u32::MAX),
@@ -110,7 +109,7 @@ impl Handshake {
             )
             .header("version", version.name().as_bytes())
             .end();
-        Poll::Ready(Ok(Box::new(Connection::new(self.shared.clone(), client, version, heartbeat))))
+        Poll::Ready(Ok(Box::new(Connection::new(self.shared.clone(), client, version, heartbeat.start(now)))))
     }
 
     fn read_connect(&self, frame: &Frame<'_>) -> Result<Request, Error> {
@@ -134,7 +133,7 @@ impl Handshake {
         };
         Ok(Request {
             version,
-            heartbeat: Heartbeat::negotiate(frame.get("heart-beat"))?,
+            heartbeat: Intervals::negotiate(frame.get("heart-beat"))?,
             host: text("host")?.map(Into::into),
             client_id: text("client-id")?.map(Into::into),
             login: self.shared.broker.login(LoginRequest {

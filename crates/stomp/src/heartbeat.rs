@@ -1,8 +1,8 @@
-//! Heart-beats: the agreement in CONNECT, and the two clocks that follow from it.
+//! The agreement on heart-beats in CONNECT and CONNECTED.
 
 use std::time::Duration;
 
-use crossmq_core::Timestamp;
+use crossmq_core::{Heartbeat, Timestamp};
 use nom::Parser;
 use nom::character::complete::{char, space0, u64};
 use nom::combinator::all_consuming;
@@ -15,16 +15,14 @@ const MIN_INTERVAL_MS: u64 = 100;
 /// How many intervals a client may stay silent. The specification asks for a margin.
 const PATIENCE: u64 = 2;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Heartbeat {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Intervals {
     /// Zero for never, here and below.
     pub(crate) send_every_ms: u64,
     pub(crate) expect_every_ms: u64,
-    sent_at: Timestamp,
-    heard_at: Timestamp,
 }
 
-impl Heartbeat {
+impl Intervals {
     /// Takes the intervals that the client's `heart-beat` header proposes.
     pub(crate) fn negotiate(header: Option<&[u8]>) -> Result<Self, Error> {
         let header = header.unwrap_or(b"0,0");
@@ -36,43 +34,12 @@ impl Heartbeat {
             all_consuming(separated_pair(interval(), char(','), interval())).parse(header).map_err(|_| {
                 Error::bad_header("heart-beat", header, "two numbers of milliseconds, as in 10000,10000")
             })?;
-        Ok(Self { send_every_ms, expect_every_ms, ..Self::default() })
+        Ok(Self { send_every_ms, expect_every_ms })
     }
 
-    pub(crate) fn heard(&mut self, now: Timestamp) {
-        self.heard_at = now;
+    pub(crate) fn start(self, now: Timestamp) -> Heartbeat {
+        // A little early, so that the beat arrives within the interval.
+        let send_every = Duration::from_millis(self.send_every_ms - self.send_every_ms / 10);
+        Heartbeat::new(send_every, Duration::from_millis(self.expect_every_ms.saturating_mul(PATIENCE)), now)
     }
-
-    pub(crate) fn sent(&mut self, now: Timestamp) {
-        self.sent_at = now;
-    }
-
-    pub(crate) fn check_peer(&self, now: Timestamp) -> Result<(), Error> {
-        if now < self.give_up_at() {
-            Ok(())
-        } else {
-            Err(Error::Silent(now.since(self.heard_at).as_millis()))
-        }
-    }
-
-    pub(crate) fn is_due(&self, now: Timestamp) -> bool {
-        now >= self.send_at()
-    }
-
-    pub(crate) fn deadline(&self) -> Timestamp {
-        self.send_at().min(self.give_up_at())
-    }
-
-    /// A little early, so that the beat arrives within the interval.
-    fn send_at(&self) -> Timestamp {
-        after(self.sent_at, self.send_every_ms - self.send_every_ms / 10)
-    }
-
-    fn give_up_at(&self) -> Timestamp {
-        after(self.heard_at, self.expect_every_ms.saturating_mul(PATIENCE))
-    }
-}
-
-fn after(start: Timestamp, ms: u64) -> Timestamp {
-    if ms == 0 { Timestamp::NEVER } else { start + Duration::from_millis(ms) }
 }

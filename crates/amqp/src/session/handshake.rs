@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::mem;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use amq_protocol::protocol::connection::{AMQPMethod, StartOk, TuneOk};
 use amq_protocol::types::{AMQPValue, FieldTable};
 use crossmq_core::session::Flow;
-use crossmq_core::{ClientInfo, ConnectionDetails, Error, Login, Protocol, User};
+use crossmq_core::{ClientInfo, ConnectionDetails, Error, Heartbeat, Login, Protocol, Timestamp, User};
 
-use super::heartbeat::Heartbeat;
 use super::{Origin, sasl};
 use crate::Settings;
 use crate::connection::{Connection, Terms};
@@ -124,13 +124,16 @@ impl Handshake {
         method: AMQPMethod,
         heartbeat: &mut Heartbeat,
         out: &mut Vec<u8>,
+        now: Timestamp,
     ) -> Result<Option<Connection>> {
         match (&self.awaited, method) {
             (Awaited::StartOk, AMQPMethod::StartOk(start)) => self.log_in(origin, &start)?,
             (Awaited::TuneOk(user), AMQPMethod::TuneOk(tune)) => {
                 self.awaited = Awaited::Open(user.clone());
                 self.tune(&origin.server.settings, &tune)?;
-                heartbeat.start(tune.heartbeat);
+                // Two intervals of silence (section 4.2.7), since some clients send only once in each.
+                let timeout = Duration::from_secs(tune.heartbeat.into());
+                *heartbeat = Heartbeat::new(timeout / 2, timeout * 2, now);
                 self.details.heartbeat_seconds = tune.heartbeat.into();
             }
             (Awaited::Open(user), AMQPMethod::Open(open)) => {

@@ -1,22 +1,21 @@
 //! The life of a connection: handshake, frames, heartbeats and closing. Channel 0 is handled here.
 
 mod handshake;
-mod heartbeat;
 mod sasl;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use amq_protocol::protocol::AMQPClass;
 use amq_protocol::protocol::connection::AMQPMethod;
+use amq_protocol::protocol::constants::FRAME_END;
 use crossmq_core::session::{Flow, Peer, Status, Turn};
-use crossmq_core::{Credentials, Departure, Login, LoginRequest, Protocol, Timestamp};
+use crossmq_core::{Credentials, Departure, Heartbeat, Login, LoginRequest, Protocol, Timestamp};
 
 use self::handshake::Handshake;
-use self::heartbeat::Heartbeat;
 use crate::Server;
 use crate::connection::{Connection, Stop};
 use crate::exception::{Exception, Failure, Hard, Result};
@@ -25,6 +24,9 @@ use crate::wire::method::{MethodId, method, read_control, write_control};
 
 /// How long a client has to answer our `connection.close`.
 const CLOSING_TIME: Duration = Duration::from_secs(3);
+
+/// A frame of that type, on channel 0 and without a payload.
+const HEARTBEAT: [u8; frame::OVERHEAD_BYTES] = [frame::HEARTBEAT, 0, 0, 0, 0, 0, 0, FRAME_END];
 
 pub struct Session {
     origin: Origin,
@@ -65,7 +67,7 @@ impl Session {
             deadline: now + server.broker.settings().limits.login_timeout,
             origin: Origin { server, peer, waker },
             phase: Phase::Handshake(Box::default()),
-            heartbeat: Heartbeat::new(now),
+            heartbeat: Heartbeat::default(),
         }
     }
 
@@ -93,7 +95,7 @@ impl Session {
             let Some(frame) = Frame::take(input, self.origin.server.settings.frame_max)? else {
                 break Flow::Read;
             };
-            if self.handle(frame, out).map_err(|exception| exception.during(frame.method_id()))?
+            if self.handle(frame, out, now).map_err(|exception| exception.during(frame.method_id()))?
                 == Flow::Close
             {
                 return Ok(Flow::Close);
@@ -106,7 +108,7 @@ impl Session {
     }
 
     /// A frame on channel 0, or any frame while the connection is not open.
-    fn handle(&mut self, frame: Frame<'_>, out: &mut Vec<u8>) -> Result<Flow> {
+    fn handle(&mut self, frame: Frame<'_>, out: &mut Vec<u8>, now: Timestamp) -> Result<Flow> {
         match (&mut self.phase, frame.channel, frame.kind, frame.method_id()) {
             (phase, 0, _, MethodId::CLOSE) => {
                 if let Phase::Open(connection, _) = phase {
@@ -118,16 +120,18 @@ impl Session {
             }
             (Phase::Closing, 0, _, MethodId::CLOSE_OK) => return Ok(Flow::Close),
             (Phase::Closing, ..) | (_, 0, frame::HEARTBEAT, _) => {}
-            (_, 0, frame::METHOD, _) => self.call(read_control(frame.payload)?, out)?,
+            (_, 0, frame::METHOD, _) => self.call(read_control(frame.payload)?, out, now)?,
             _ => return Err(frame.out_of_place()),
         }
         Ok(Flow::Read)
     }
 
-    fn call(&mut self, method: AMQPClass, out: &mut Vec<u8>) -> Result {
+    fn call(&mut self, method: AMQPClass, out: &mut Vec<u8>, now: Timestamp) -> Result {
         match (&mut self.phase, method) {
             (Phase::Handshake(handshake), AMQPClass::Connection(method)) => {
-                if let Some(connection) = handshake.call(&self.origin, method, &mut self.heartbeat, out)? {
+                if let Some(connection) =
+                    handshake.call(&self.origin, method, &mut self.heartbeat, out, now)?
+                {
                     (self.phase, self.deadline) = (Phase::Open(Box::new(connection), None), Timestamp::NEVER);
                 }
             }
@@ -172,7 +176,7 @@ impl Session {
         match self.phase {
             Phase::Handshake(_) if now >= self.deadline => Some("it did not log in in time"),
             Phase::Closing if now >= self.deadline => Some("it did not answer connection.close"),
-            _ => self.heartbeat.is_missed(now).then_some("it missed its heartbeats"),
+            _ => self.heartbeat.silence(now).map(|_| "it missed its heartbeats"),
         }
     }
 }
@@ -186,7 +190,7 @@ fn renew(
     out: &mut Vec<u8>,
 ) -> Result<Option<Flow>> {
     let Some(login) = renewal else { return Ok(None) };
-    let std::task::Poll::Ready(answer) = login.poll(connection.client.waker()) else {
+    let Poll::Ready(answer) = login.poll(connection.client.waker()) else {
         return Ok(Some(Flow::Hold));
     };
     *renewal = None;
@@ -219,7 +223,8 @@ impl crossmq_core::session::Session for Session {
                 break Flow::Close;
             }
         };
-        self.heartbeat.update(heard, flow == Flow::Hold, output, now);
+        self.heartbeat.listen(heard, flow == Flow::Hold, now);
+        self.heartbeat.send(&HEARTBEAT, output, now);
         if flow != Flow::Close
             && let Some(reason) = self.timeout(now)
         {

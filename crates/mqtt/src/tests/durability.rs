@@ -93,7 +93,7 @@ fn paused_publisher_still_completes_deliveries_and_never_times_out() {
     device.expect(["34 0001 't' 0001"]).send("50 0001").expect(["62 0001"]);
     device.send(&format!("30 0004 'pile' '{}'", "x".repeat(300_000))).send("32 0004 'pile' 0002");
     world.pass(30_000);
-    assert!(!device.is_closed() && device.status.flow == Flow::Hold);
+    assert!(!device.is_closed() && device.link.status.flow == Flow::Hold);
     world.broker.set_pressure(Pressure::default(), Timestamp(0));
     world.pass(1_000);
     device.expect(["40 0001", "40 0002"]);

@@ -3,14 +3,13 @@
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Wake, Waker};
+use std::task::Waker;
 
-use crossmq_core::session::{Adapter, Flow, OUTPUT_BATCH_BYTES, Peer, Session, Status, Turn};
+use crossmq_core::session::Peer;
 use crossmq_core::storage::{MemoryStorage, Recovered};
 use crossmq_core::{
-    AckMode, BindTarget, Broker, Client, ClientInfo, Draft, Message, Protocol, QueueHandle, QueueOptions,
-    Retained, Table, TableBuf, Timestamp,
+    AckMode, BindTarget, Broker, Client, ClientInfo, Draft, Loopback, Message, Protocol, QueueHandle,
+    QueueOptions, Retained, Table, TableBuf, Timestamp,
 };
 
 use super::{packet, sized, text};
@@ -64,18 +63,8 @@ impl World {
     }
 
     pub(super) fn socket(&self) -> Device {
-        let woken = Arc::new(Woken(AtomicBool::new(true)));
-        let peer = Peer::new(([127, 0, 0, 1], 50_000).into());
-        Device {
-            connection: Some(self.mqtt.accept(peer, woken.clone().into(), self.now.get())),
-            woken,
-            status: Status { consumed: 0, flow: Flow::Read, deadline: Timestamp::NEVER },
-            input: Vec::new(),
-            output: Vec::new(),
-            now: self.now.clone(),
-            storage: self.storage.clone(),
-            connack: Vec::new(),
-        }
+        let link = Loopback::new(&self.mqtt, Peer::new(([127, 0, 0, 1], 50_000).into()), self.now.clone());
+        Device { link, received: Vec::new(), storage: self.storage.clone(), connack: Vec::new() }
     }
 
     /// Sends a CONNECT that must be accepted.
@@ -132,22 +121,11 @@ pub(super) fn connect_v5(id: &str, flags: u8, properties: &str, rest: &str) -> S
     format!("10 0004 'MQTT' 05 {flags:02X} 0000 {} {} {rest}", sized(properties), text(id))
 }
 
-struct Woken(AtomicBool);
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
 /// Dropping it breaks the connection.
 pub(super) struct Device {
-    connection: Option<Connection>,
-    woken: Arc<Woken>,
-    pub(super) status: Status,
-    input: Vec<u8>,
-    output: Vec<u8>,
-    now: Rc<Cell<Timestamp>>,
+    pub(super) link: Loopback<Connection>,
+    /// Read, and not yet looked at.
+    received: Vec<u8>,
     storage: Arc<MemoryStorage>,
     pub(super) connack: Vec<u8>,
 }
@@ -158,40 +136,26 @@ impl Device {
     }
 
     pub(super) fn send_bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.input.extend_from_slice(bytes);
-        self.turn(true);
+        self.link.turn(bytes);
+        self.received.extend(self.link.read());
         self
-    }
-
-    fn turn(&mut self, heard: bool) {
-        let Some(connection) = &mut self.connection else { return };
-        let (mut output, now) = (Vec::new(), self.now.get());
-        self.status = connection.advance(Turn { input: &self.input, heard, output: &mut output, now });
-        self.input.drain(..self.status.consumed);
-        self.woken.0.fetch_or(output.len() >= OUTPUT_BATCH_BYTES, Ordering::Relaxed);
-        self.output.append(&mut output);
-        if self.status.flow == Flow::Close {
-            self.connection.take().unwrap().end(now);
-        }
     }
 
     /// Takes the turns that are due.
     pub(super) fn run(&mut self) {
         loop {
+            self.received.extend(self.link.read());
             self.storage.finish_reads();
-            let is_due =
-                self.woken.0.swap(false, Ordering::Relaxed) || self.status.deadline <= self.now.get();
-            if !is_due || self.connection.is_none() {
+            if !self.link.turn_if_due() {
                 return;
             }
-            self.turn(false);
         }
     }
 
     pub(super) fn next(&mut self) -> Option<Vec<u8>> {
         self.run();
-        let len = Frame::read(&self.output, usize::MAX).unwrap()?.len;
-        Some(self.output.drain(..len).collect())
+        let len = Frame::read(&self.received, usize::MAX).unwrap()?.len;
+        Some(self.received.drain(..len).collect())
     }
 
     /// These packets have come, and no others.
@@ -223,7 +187,7 @@ impl Device {
 
     pub(super) fn is_closed(&mut self) -> bool {
         self.run();
-        self.connection.is_none()
+        self.link.is_closed()
     }
 
     /// In MQTT 5. Takes the SUBACK and leaves what follows it.
@@ -240,15 +204,8 @@ impl Device {
     }
 
     pub(super) fn shut_down(&mut self) -> &mut Self {
-        self.connection.as_mut().unwrap().shut_down(&mut self.output, self.now.get());
-        self.connection.take().unwrap().end(self.now.get());
+        self.link.shut_down();
         self
-    }
-}
-
-impl Drop for Device {
-    fn drop(&mut self) {
-        self.connection.take().into_iter().for_each(|connection| connection.end(self.now.get()));
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossmq_core::session::Flow;
-use crossmq_core::{Client, Departure, Event, Outcome, Scope, Timestamp};
+use crossmq_core::{Client, Departure, Event, Heartbeat, Outcome, Scope, Timestamp};
 
 use self::receipts::Receipts;
 use self::send::Sending;
@@ -23,7 +23,6 @@ use self::transaction::Transactions;
 use crate::Shared;
 use crate::codec::{Command, Decoder, Frame, FrameLimits, Version, Writer};
 use crate::error::Error;
-use crate::heartbeat::Heartbeat;
 
 /// How long an ERROR waits behind the receipts of earlier frames.
 const ERROR_PATIENCE: Duration = Duration::from_secs(5);
@@ -37,8 +36,6 @@ pub(crate) struct Connection {
     transactions: Transactions,
     receipts: Receipts,
     phase: Phase,
-    /// Whether the last turn left the socket unread, so that silence is not the client's fault.
-    held: bool,
 }
 
 enum Phase {
@@ -62,7 +59,6 @@ impl Connection {
             transactions: Transactions::default(),
             receipts: Receipts::default(),
             phase: Phase::Open,
-            held: false,
         }
     }
 
@@ -74,14 +70,12 @@ impl Connection {
         now: Timestamp,
     ) -> (Flow, Timestamp) {
         self.client.begin_turn(now);
-        if heard || self.held {
-            self.heartbeat.heard(now);
-        }
         let flow = self.handle_frames(input, now);
         self.handle_events(output, now);
         self.deliver(output);
         // Only in looking for deliveries does the core find that a queue is gone.
         self.handle_events(output, now);
+        self.heartbeat.listen(heard, flow == Flow::Hold, now);
         self.keep_alive(output, now);
         self.receipts.compact();
         let mut deadline = self.client.end_turn().min(self.heartbeat.deadline());
@@ -100,7 +94,6 @@ impl Connection {
                 Flow::Hold
             }
         };
-        self.held = flow == Flow::Hold;
         (flow, deadline)
     }
 
@@ -231,16 +224,11 @@ impl Connection {
 
     fn keep_alive(&mut self, output: &mut Vec<u8>, now: Timestamp) {
         if self.is_open()
-            && let Err(error) = self.heartbeat.check_peer(now)
+            && let Some(silence) = self.heartbeat.silence(now)
         {
-            self.fail(&error, None, now);
+            self.fail(&Error::Silent(silence.as_millis()), None, now);
         }
-        if output.is_empty() && self.heartbeat.is_due(now) {
-            output.push(b'\n');
-        }
-        if !output.is_empty() {
-            self.heartbeat.sent(now);
-        }
+        self.heartbeat.send(b"\n", output, now);
     }
 
     /// A receipt vouches for all that came before it, so none may follow one that failed.

@@ -59,7 +59,7 @@ fn client_that_does_not_log_in_is_dropped() {
     let mut peer = rig.socket(Version::V1_0);
     rig.pass(9_999);
     assert!(peer.turn(b"\n\nCONN").is_empty());
-    assert_eq!(peer.status.deadline, Timestamp(START.0 + 10_000));
+    assert_eq!(peer.link.status.deadline, Timestamp(START.0 + 10_000));
     rig.pass(1);
     assert_says(&peer.refusal(""), "no login within 10000 ms");
 }
@@ -68,7 +68,7 @@ fn client_that_does_not_log_in_is_dropped() {
 fn heart_beat_is_sent_within_the_interval_unless_a_frame_was() {
     let rig = Rig::new();
     let mut peer = rig.connect_as(Version::V1_2, "heart-beat:0,1000");
-    assert_eq!(peer.status.deadline, Timestamp(START.0 + 900));
+    assert_eq!(peer.link.status.deadline, Timestamp(START.0 + 900));
     rig.pass(900);
     assert_eq!(peer.turn(b""), b"\n");
     rig.pass(500);
@@ -93,7 +93,7 @@ fn client_is_dropped_after_two_silent_intervals() {
 fn idle_connection_without_heart_beats_needs_no_timer() {
     let mut peer = Rig::new().connect();
     peer.expect("SUBSCRIBE id:1 destination:/topic/a", "");
-    assert_eq!(peer.status.deadline, Timestamp::NEVER);
+    assert_eq!(peer.link.status.deadline, Timestamp::NEVER);
 }
 
 #[test]
@@ -106,15 +106,15 @@ fn session_works_byte_by_byte_in_every_version() {
         );
         let mut peer = Rig::new().socket(version);
         let frames: Vec<_> = script.as_bytes().chunks(1).flat_map(|byte| peer.write(byte)).collect();
-        assert_eq!((&*summary(&frames), peer.status.flow), ("CONNECTED a\0b RECEIPT:bye", Flow::Close));
+        assert_eq!((&*summary(&frames), peer.flow()), ("CONNECTED a\0b RECEIPT:bye", Flow::Close));
     }
 }
 
 #[test]
 fn shutdown_is_announced() {
-    let (mut peer, mut output) = (Rig::new().connect(), Vec::new());
-    peer.session.shut_down(&mut output, START);
-    assert_says(parse_frames(&output, Version::V1_2)[0].get("message").unwrap(), "shutting down");
+    let mut peer = Rig::new().connect();
+    peer.link.shut_down();
+    assert_says(parse_frames(&peer.link.read(), Version::V1_2)[0].get("message").unwrap(), "shutting down");
 }
 
 #[test]

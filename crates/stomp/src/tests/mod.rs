@@ -12,9 +12,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 
-use crossmq_core::session::{Adapter, Flow, Session as _, Status, Turn};
+use crossmq_core::session::Flow;
 use crossmq_core::storage::MemoryStorage;
-use crossmq_core::{Broker, Client, DEFAULT_VHOST, Limits, Timestamp};
+use crossmq_core::{Broker, Client, DEFAULT_VHOST, Limits, Loopback, Timestamp};
 
 use crate::codec::Version;
 use crate::testing::{Parsed, parse_frames};
@@ -76,13 +76,7 @@ impl Rig {
 
     fn socket(&self, version: Version) -> Peer {
         let peer = crossmq_core::session::Peer::new("127.0.0.1:1".parse().unwrap());
-        Peer {
-            session: self.stomp.accept(peer, Waker::noop().clone(), self.clock.get()),
-            version,
-            clock: self.clock.clone(),
-            unread: Vec::new(),
-            status: Status { consumed: 0, flow: Flow::Read, deadline: Timestamp::NEVER },
-        }
+        Peer { link: Loopback::new(&self.stomp, peer, self.clock.clone()), version }
     }
 
     fn connect_as(&self, version: Version, headers: &str) -> Peer {
@@ -104,27 +98,19 @@ impl Rig {
 }
 
 struct Peer {
-    session: Session,
+    link: Loopback<Session>,
     version: Version,
-    clock: Rc<Cell<Timestamp>>,
-    unread: Vec<u8>,
-    status: Status,
 }
 
 impl Peer {
     fn turn(&mut self, bytes: &[u8]) -> Vec<u8> {
-        assert_ne!(self.status.flow, Flow::Close, "the connection is closed");
-        self.unread.extend_from_slice(bytes);
-        let mut output = Vec::new();
-        let turn = Turn {
-            input: &self.unread,
-            heard: !bytes.is_empty(),
-            output: &mut output,
-            now: self.clock.get(),
-        };
-        self.status = self.session.advance(turn);
-        self.unread.drain(..self.status.consumed);
-        output
+        assert!(!self.link.is_closed(), "the connection is closed");
+        self.link.turn(bytes);
+        self.link.read()
+    }
+
+    fn flow(&self) -> Flow {
+        self.link.status.flow
     }
 
     fn write(&mut self, bytes: &[u8]) -> Vec<Parsed> {
@@ -154,12 +140,12 @@ impl Peer {
     #[track_caller]
     fn refusal(&mut self, script: &str) -> String {
         let last = if script.is_empty() { self.poll() } else { self.say(script) }.pop().expect("no answer");
-        assert_eq!((&*last.command, self.status.flow), ("ERROR", Flow::Close));
+        assert_eq!((&*last.command, self.flow()), ("ERROR", Flow::Close));
         last.get("message").unwrap().into()
     }
 
     fn hang_up(self) {
-        self.session.end(self.clock.get());
+        drop(self);
     }
 }
 

@@ -19,7 +19,7 @@ fn receipts_wait_for_the_sync_and_keep_their_order() {
     peer.expect("SEND destination:q receipt:; BEGIN transaction:t receipt:d; DISCONNECT receipt:e", "");
     rig.storage.finish_syncs(Ok(()));
     peer.expect("", "RECEIPT:b: RECEIPT: RECEIPT:d RECEIPT:e");
-    assert_eq!(peer.status.flow, Flow::Close);
+    assert_eq!(peer.flow(), Flow::Close);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn error_waits_behind_earlier_receipts_but_not_for_ever() {
 
     let (rig, mut peer) = on_slow_disk();
     peer.expect(script, "");
-    rig.pass(peer.status.deadline.0 - START.0);
+    rig.pass(peer.link.status.deadline.0 - START.0);
     peer.expect("", "ERROR:2");
 }
 
@@ -88,11 +88,11 @@ fn client_that_is_owed_too_many_receipts_is_held_and_does_not_time_out() {
     rig.storage.hold_syncs();
     let send = format!("SEND destination:q persistent:true receipt:{}", "r".repeat(600_000));
     peer.expect(&[&*send; 3].join(";"), "");
-    assert_eq!((peer.status.flow, rig.waiting("q")), (Flow::Hold, Some(2)));
+    assert_eq!((peer.flow(), rig.waiting("q")), (Flow::Hold, Some(2)));
     rig.pass(60_000);
     rig.storage.finish_syncs(Ok(()));
     assert_eq!([peer.poll().len(), peer.poll().len()], [2, 1]);
-    assert_eq!(peer.status.flow, Flow::Read);
+    assert_eq!(peer.flow(), Flow::Read);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn alarm_withholds_receipts_then_holds_input_and_loses_nothing() {
         |receipt| format!("SEND destination:q persistent:true receipt:{receipt} | {}", "x".repeat(300_000));
     peer.say(&send(1));
     peer.expect(&format!("{};{}", send(2), send(3)), "");
-    assert_eq!((peer.status.flow, rig.waiting("q")), (Flow::Hold, Some(2)));
+    assert_eq!((peer.flow(), rig.waiting("q")), (Flow::Hold, Some(2)));
     rig.broker.set_pressure(Pressure::default(), START);
     let frames = [peer.poll(), peer.poll()].concat();
     assert!(summary(&frames).ends_with("RECEIPT:2 RECEIPT:3"));

@@ -65,9 +65,9 @@ fn recover_and_closing_requeue_what_is_not_acknowledged() {
 fn gets_wait_while_the_output_is_full() {
     let large = "x".repeat(100_000);
     let mut wire = world_with(&[&large, &large, &large]).connect();
-    assert_eq!((wire.ask(&[get(1), get(1), get(1)]).len(), wire.status.flow), (4, Flow::Hold));
-    wire.turn(false);
-    assert_eq!((wire.heard().len(), wire.status.flow), (2, Flow::Read));
+    assert_eq!((wire.ask(&[get(1), get(1), get(1)]).len(), wire.flow()), (4, Flow::Hold));
+    wire.link.turn(b"");
+    assert_eq!((wire.heard().len(), wire.flow()), (2, Flow::Read));
 }
 
 #[test]
@@ -120,8 +120,8 @@ fn binary_correlation_id_returns_byte_for_byte_to_a_connection_that_sent_one() {
             ..Draft::default()
         };
         world.broker.connect_internally("/").unwrap().publish(&reply, None).unwrap();
-        wire.turn(false);
-        assert!(wire.output.ends_with(received), "{:?}", wire.output);
+        wire.link.turn(b"");
+        assert!(wire.link.output.ends_with(received), "{:?}", wire.link.output);
     }
 }
 

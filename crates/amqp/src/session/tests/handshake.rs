@@ -17,7 +17,7 @@ fn other_protocol_gets_our_header_and_a_close() {
     for greeting in [&b"G"[..], b"AMQP\0\x01\0\0", b"AMQP\x03\x01\0\0"] {
         let mut wire = World::new().accept();
         wire.send(&[greeting.to_vec()]);
-        assert_eq!((&wire.output[..], wire.status.flow), (&PROTOCOL_HEADER[..], Flow::Close));
+        assert_eq!((&wire.link.output[..], wire.flow()), (&PROTOCOL_HEADER[..], Flow::Close));
     }
 }
 
@@ -43,7 +43,7 @@ fn external_is_offered_only_with_a_certificate() {
         let mut wire =
             World::new().accept_from(Peer { certificate_name, ..Peer::new(([127, 0, 0, 1], 1).into()) });
         wire.send(&[PROTOCOL_HEADER.to_vec()]);
-        assert_eq!(String::from_utf8_lossy(&wire.output).contains("EXTERNAL"), has_certificate);
+        assert_eq!(String::from_utf8_lossy(&wire.link.output).contains("EXTERNAL"), has_certificate);
         wire.heard();
         assert_eq!(wire.ask(&[start_ok("test", "EXTERNAL", b"")]), ["0 Close 403"]);
     }
@@ -74,7 +74,7 @@ fn only_the_right_password_logs_in() {
 fn client_that_cannot_hear_a_refusal_is_only_disconnected() {
     let mut wire = greeted(&World::new());
     assert_eq!(wire.ask(&[start_ok("bare", "PLAIN", b"\0guest\0wrong")]), NOTHING);
-    assert_eq!(wire.status.flow, Flow::Close);
+    assert_eq!(wire.flow(), Flow::Close);
 }
 
 #[test]
@@ -116,10 +116,10 @@ fn tuning_to_zero_gets_our_limits() {
 fn client_has_ten_seconds_to_log_in() {
     let mut wire = greeted(&World::new());
     wire.wait_until(9_999);
-    assert_eq!(wire.status.flow, Flow::Read);
+    assert_eq!(wire.flow(), Flow::Read);
     wire.wait_until(10_000);
-    assert_eq!(wire.status.flow, Flow::Close);
-    assert_eq!(World::new().connect().status.deadline, Timestamp::NEVER);
+    assert_eq!(wire.flow(), Flow::Close);
+    assert_eq!(World::new().connect().link.status.deadline, Timestamp::NEVER);
 }
 
 #[test]
@@ -130,9 +130,9 @@ fn heartbeats_go_out_twice_per_timeout_and_two_silent_timeouts_close() {
     wire.wait_until(15_000);
     assert_eq!(wire.ask(&[encode(&AMQPFrame::Heartbeat)]), ["heartbeat"]);
     wire.wait_until(34_999);
-    assert_eq!(wire.status.flow, Flow::Read);
+    assert_eq!(wire.flow(), Flow::Read);
     wire.wait_until(35_000);
-    assert_eq!(wire.status.flow, Flow::Close);
+    assert_eq!(wire.flow(), Flow::Close);
 }
 
 #[test]
@@ -142,10 +142,10 @@ fn held_connection_does_not_time_out() {
     world.storage.hold_syncs();
     wire.send(&[declare(1, "q", FieldTable::default()), count(1, "q")]);
     wire.wait_until(60_000);
-    assert_eq!((wire.status.flow, wire.heard()), (Flow::Hold, vec!["heartbeat".into()]));
+    assert_eq!((wire.flow(), wire.heard()), (Flow::Hold, vec!["heartbeat".into()]));
     world.storage.finish_syncs(Ok(()));
     assert_eq!(wire.heard(), ["1 DeclareOk 0", "1 DeclareOk 0"]);
-    assert_eq!(wire.status.flow, Flow::Read);
+    assert_eq!(wire.flow(), Flow::Read);
 }
 
 #[test]
@@ -153,20 +153,20 @@ fn after_our_close_all_is_ignored_until_the_answer_or_a_deadline() {
     for answers in [true, false] {
         let mut wire = World::new().connect();
         assert_eq!(wire.ask(&[open_channel(1), open_channel(3)]), ["0 Close 504"]);
-        assert_eq!(wire.status.flow, Flow::Read);
+        assert_eq!(wire.flow(), Flow::Read);
         if answers {
             wire.send(&[on(0, method!(Connection, connection::CloseOk {}))]);
         } else {
             wire.wait_until(3_000);
         }
-        assert_eq!(wire.status.flow, Flow::Close);
+        assert_eq!(wire.flow(), Flow::Close);
     }
 }
 
 #[test]
 fn shutdown_is_announced() {
     let mut wire = World::new().connect();
-    wire.session.shut_down(&mut wire.output, wire.now);
+    wire.link.shut_down();
     assert_eq!(wire.heard(), ["0 Close 320"]);
 }
 

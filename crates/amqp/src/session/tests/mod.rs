@@ -5,16 +5,15 @@ mod consuming;
 mod handshake;
 mod publishing;
 
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Wake, Waker};
 
 use amq_protocol::frame::{AMQPContentHeader, AMQPFrame};
 use amq_protocol::protocol::{AMQPClass, BasicProperties, basic, channel, connection, queue};
 use amq_protocol::types::{AMQPValue, FieldTable};
-use crossmq_core::session::{Adapter, Flow, Peer, Session as _, Status, Turn};
+use crossmq_core::session::{Flow, Peer};
 use crossmq_core::storage::MemoryStorage;
-use crossmq_core::{Broker, Timestamp};
+use crossmq_core::{Broker, Loopback, Timestamp};
 
 use crate::testing::{decode, encode, table};
 use crate::wire::frame::PROTOCOL_HEADER;
@@ -44,10 +43,7 @@ impl World {
     }
 
     fn accept_from(&self, peer: Peer) -> Wire {
-        let (woken, now) = (Arc::new(Woken::default()), Timestamp(0));
-        let session = self.amqp.accept(peer, Waker::from(woken.clone()), now);
-        let status = Status { consumed: 0, flow: Flow::Read, deadline: Timestamp::NEVER };
-        Wire { session, woken, input: Vec::new(), output: Vec::new(), now, status }
+        Wire { link: Loopback::new(&self.amqp, peer, Rc::default()) }
     }
 
     /// A client that has logged in, and has channels 1 and 2 open.
@@ -73,50 +69,31 @@ impl World {
     }
 }
 
-#[derive(Default)]
-struct Woken(AtomicBool);
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
-
-/// Plays the driver, and gives turns only when the driver would.
+/// The client's end of a connection, with a clock of its own.
 struct Wire {
-    session: Session,
-    woken: Arc<Woken>,
-    input: Vec<u8>,
-    output: Vec<u8>,
-    now: Timestamp,
-    status: Status,
+    link: Loopback<Session>,
 }
 
 impl Wire {
-    fn turn(&mut self, heard: bool) {
-        let turn = Turn { input: &self.input, heard, output: &mut self.output, now: self.now };
-        self.status = self.session.advance(turn);
-        self.input.drain(..self.status.consumed);
+    fn send(&mut self, pieces: &[Vec<u8>]) {
+        self.link.turn(&pieces.concat());
     }
 
-    fn send(&mut self, pieces: &[Vec<u8>]) {
-        self.input.extend(pieces.concat());
-        self.turn(true);
+    fn flow(&self) -> Flow {
+        self.link.status.flow
     }
 
     fn wait_until(&mut self, ms: u64) {
-        while self.status.deadline <= Timestamp(ms) && self.status.flow != Flow::Close {
-            self.now = self.status.deadline;
-            self.turn(false);
+        while self.link.status.deadline <= Timestamp(ms) && !self.link.is_closed() {
+            self.link.clock.set(self.link.status.deadline);
+            self.link.turn(b"");
         }
-        self.now = Timestamp(ms);
+        self.link.clock.set(Timestamp(ms));
     }
 
     fn frames(&mut self) -> Vec<AMQPFrame> {
-        while self.woken.0.swap(false, Ordering::Relaxed) && self.status.flow != Flow::Close {
-            self.turn(false);
-        }
-        decode(&std::mem::take(&mut self.output))
+        while self.link.turn_if_due() {}
+        decode(&self.link.read())
     }
 
     /// A line for each method, body and heartbeat.

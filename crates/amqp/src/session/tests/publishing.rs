@@ -52,7 +52,7 @@ fn what_arrived_before_a_close_or_a_hang_up_is_routed() {
     assert_eq!(world.connect_with_queue().ask(&[publish(1, "q", "a"), close]), ["0 CloseOk"]);
     let mut wire = world.connect();
     wire.send(&[publish(1, "q", "b"), publish_method(1, "q")]);
-    wire.session.end(wire.now);
+    drop(wire);
     assert_eq!(world.connect().ask(&[count(1, "q")]), ["1 DeclareOk 2"]);
 }
 
@@ -165,12 +165,14 @@ fn channel_uses_confirms_or_transactions_but_not_both() {
 fn alarm_blocks_a_publisher_until_it_clears() {
     let world = World::new();
     let mut wire = confirming(&world);
-    world.broker.set_pressure(Pressure { memory: MemoryLevel::Alarm, disk_alarm: false }, wire.now);
+    world
+        .broker
+        .set_pressure(Pressure { memory: MemoryLevel::Alarm, disk_alarm: false }, wire.link.clock.get());
     assert_eq!(wire.ask(&[publish(1, "q", "a")]), ["0 Blocked"]);
     assert_eq!(wire.ask(&vec![publish(1, "q", &"x".repeat(100_000)); 4]), NOTHING);
-    assert_eq!(wire.status.flow, Flow::Hold);
+    assert_eq!(wire.flow(), Flow::Hold);
 
-    world.broker.set_pressure(Pressure::default(), wire.now);
+    world.broker.set_pressure(Pressure::default(), wire.link.clock.get());
     wire.wait_until(1_000);
     assert_eq!(wire.heard(), ["0 Unblocked", "1 Ack ..4", "1 Ack 5"]);
 }
