@@ -1,6 +1,6 @@
 """Turns the results of benchmarks/compare into the table and the chart of docs/performance.md.
 
-Usage: python3 benchmarks/report.py RESULTS.json CHART.svg
+Usage: python3 benchmarks/report.py target/compare/standard.json CHART.svg
 """
 
 import json
@@ -31,7 +31,7 @@ def read(path: Path) -> list[Row]:
     results = json.loads(path.read_text())
     rows = []
     for load in results["loads"]:
-        own, *others = (cell["median_rate"] or 0 for cell in load["results"])
+        own, *others = (cell["median"] or 0 for cell in load["results"])
         peer_rate, peer = max(zip(others, results["brokers"][1:], strict=True))
         if own and peer_rate:
             rows.append(Row(load["load"], load["options"], own, peer, peer_rate))

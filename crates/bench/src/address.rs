@@ -21,6 +21,7 @@ pub(crate) struct Login {
 
 #[derive(Clone)]
 pub(crate) struct Address {
+    pub(crate) scheme: String,
     pub(crate) protocol: Protocol,
     pub(crate) tls: bool,
     pub(crate) websocket_path: Option<String>,
@@ -67,6 +68,7 @@ impl FromStr for Address {
             "MQTT names a vhost in the login: VHOST%3AUSER"
         );
         Ok(Self {
+            scheme: scheme.to_owned(),
             protocol,
             tls,
             websocket_path: websocket.then(|| format!("/{path}")),

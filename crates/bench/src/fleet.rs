@@ -15,8 +15,6 @@ use crate::transport::{Dialer, Transport};
 
 const READ_BYTES: usize = 256 * 1024;
 const LONGEST_FRAME_BYTES: usize = 256 * 1024 * 1024;
-/// Bounds opening and closing even while the broker keeps talking.
-const LONGEST_HANDSHAKE: Duration = Duration::from_secs(600);
 pub(crate) const TICK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Fleet<'a> {
@@ -44,6 +42,7 @@ struct Link<'a> {
     output: Vec<u8>,
     output_sent: usize,
     readable: bool,
+    deaf: bool,
     hung_up: bool,
     in_ready_list: bool,
 }
@@ -83,6 +82,7 @@ impl<'a> Fleet<'a> {
     pub(crate) fn close(&mut self) -> Result<()> {
         for index in 0..self.links.len() {
             self.settle(self.load.connect_at_once as usize - 1)?;
+            self.set_deaf(index, false);
             let link = &mut self.links[index];
             link.client.close(&mut link.output);
             link.flush()?;
@@ -95,15 +95,13 @@ impl<'a> Fleet<'a> {
     }
 
     fn settle(&mut self, at_most: usize) -> Result<()> {
-        let started = Instant::now();
-        let mut last_heard = started;
+        let mut last_heard = Instant::now();
         while self.unsettled > at_most {
             if self.turn(TICK)? {
                 last_heard = Instant::now();
             }
             ensure!(
-                last_heard.elapsed() <= self.load.stall_timeout.max(TICK)
-                    && started.elapsed() < LONGEST_HANDSHAKE,
+                last_heard.elapsed() <= self.load.stall_timeout.max(TICK),
                 "stalled: the broker has not finished opening or closing {} connections",
                 self.unsettled
             );
@@ -113,6 +111,8 @@ impl<'a> Fleet<'a> {
 
     /// Waits at most `timeout`, then gives each ready link one read and one write. Returns whether any was ready.
     pub(crate) fn turn(&mut self, timeout: Duration) -> Result<bool> {
+        let limit = self.load.time_limit;
+        ensure!(self.load.began.elapsed() < limit, "not done in {} s", limit.as_secs_f64());
         let timeout = if self.ready.is_empty() { timeout } else { Duration::ZERO };
         match self.poll.poll(&mut self.events, Some(timeout)) {
             Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(false),
@@ -133,13 +133,21 @@ impl<'a> Fleet<'a> {
             let served = link.serve(&mut self.tally, &mut self.spare_buffers);
             served.with_context(|| format!("{:?} at {}", link.part.role, link.part.address))?;
             self.unsettled -= usize::from(was_unsettled && !link.unsettled());
-            link.in_ready_list = link.readable && link.transport.is_some();
+            link.in_ready_list = link.readable && !link.deaf && link.transport.is_some();
             if let Role::Publisher(publisher) = link.part.role {
                 self.stirred.push(publisher);
             }
         }
         self.ready.retain(|&index| self.links[index].in_ready_list);
         Ok(any_ready)
+    }
+
+    /// Stops or resumes reading from a link.
+    pub(crate) fn set_deaf(&mut self, index: usize, deaf: bool) {
+        let link = &mut self.links[index];
+        if mem::replace(&mut link.deaf, deaf) && !mem::replace(&mut link.in_ready_list, true) {
+            self.ready.push(index);
+        }
     }
 
     pub(crate) fn status(&self, link: usize) -> Status {
@@ -169,6 +177,7 @@ impl<'a> Link<'a> {
             output: Vec::new(),
             output_sent: 0,
             readable: false,
+            deaf: false,
             hung_up: false,
             in_ready_list: false,
         }
@@ -179,7 +188,7 @@ impl<'a> Link<'a> {
     }
 
     fn serve(&mut self, tally: &mut Tally, spare_buffers: &mut Vec<Vec<u8>>) -> Result<()> {
-        if self.readable {
+        if self.readable && !self.deaf {
             if self.input.is_empty() {
                 self.input = spare_buffers.pop().unwrap_or_else(|| vec![0; READ_BYTES]);
             }

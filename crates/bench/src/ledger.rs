@@ -1,7 +1,7 @@
 //! Checks what arrives against what was sent, and knows how far each publisher's slowest subscriber is.
 
 use std::fmt;
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use serde::Serialize;
 
@@ -15,6 +15,15 @@ pub(crate) struct Faults {
     pub(crate) reordered: u64,
     /// Never sent, or of the wrong length.
     pub(crate) unexpected: u64,
+}
+
+impl AddAssign for Faults {
+    fn add_assign(&mut self, other: Self) {
+        self.lost += other.lost;
+        self.duplicated += other.duplicated;
+        self.reordered += other.reordered;
+        self.unexpected += other.unexpected;
+    }
 }
 
 impl fmt::Display for Faults {

@@ -1,7 +1,7 @@
 //! The options that describe a load, and which of them go together.
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Parser, ValueEnum, value_parser};
@@ -28,6 +28,16 @@ pub(crate) enum Ack {
     Each,
     /// One per message, newest first (AMQP only)
     Reversed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Detour {
+    /// Be rejected by a consumer of a first queue, and be dead-lettered
+    Reject,
+    /// Expire in a first queue, and be dead-lettered
+    Expire,
+    /// Wait in an x-delayed-message exchange
+    Delay,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -59,6 +69,29 @@ pub(crate) struct Load {
     /// Subscribers compete: one AMQP queue, or an MQTT shared subscription
     #[arg(long)]
     pub(crate) shared: bool,
+    /// Subscribers read nothing until all of --messages are sent
+    #[arg(long, requires = "messages", conflicts_with = "rate")]
+    pub(crate) burst: bool,
+    /// Copies of these publishers and subscribers, each with a thread, topics and queues of its own
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
+    pub(crate) flows: u32,
+
+    /// Further connections, each subscribed to a quiet topic; they share out --other-bindings
+    #[arg(long, default_value_t = 0, value_parser = value_parser!(u32).range(..=1_000_000))]
+    pub(crate) bystanders: u32,
+    /// Meanwhile this many devices a second connect, subscribe and leave
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    pub(crate) churn: Option<u32>,
+    /// Meanwhile a quiet pair of clients sends this many messages a second, and is timed apart
+    #[arg(long, value_parser = value_parser!(u64).range(1..=1_000_000))]
+    pub(crate) quiet: Option<u64>,
+    /// Meanwhile this many persistent messages a second go to a queue that is read only at the end (AMQP).
+    /// Among messages that are consumed at once, they force a log to be compacted
+    #[arg(long, value_parser = value_parser!(u64).range(1..=1_000_000))]
+    pub(crate) hoard: Option<u64>,
+    /// CrossMQ's data folder, in which to count the segments that are compacted during --hoard
+    #[arg(long)]
+    pub(crate) data_dir: Option<PathBuf>,
 
     /// Seconds to measure
     #[arg(long, default_value = "2", value_parser = seconds)]
@@ -72,6 +105,9 @@ pub(crate) struct Load {
     /// Fail after this many seconds without progress
     #[arg(long, default_value = "10", value_parser = seconds)]
     pub(crate) stall_timeout: Duration,
+    /// Fail after this many seconds in all, setting up and closing included
+    #[arg(long, default_value = "3600", value_parser = seconds)]
+    pub(crate) time_limit: Duration,
 
     /// How messages reach subscribers
     #[arg(long, value_enum, default_value_t = Route::Topic)]
@@ -85,12 +121,18 @@ pub(crate) struct Load {
     /// Generated headers or user properties per message
     #[arg(long, default_value_t = 0)]
     pub(crate) headers: u16,
-    /// Priority of every message (AMQP, STOMP)
+    /// Priority of the first publisher's messages; each next one's is one lower (AMQP, STOMP)
     #[arg(long)]
     pub(crate) priority: Option<u8>,
     /// Seconds after which every message expires
     #[arg(long)]
     pub(crate) expiry: Option<u32>,
+    /// What happens to every message on its way (AMQP)
+    #[arg(long, value_enum)]
+    pub(crate) detour: Option<Detour>,
+    /// Milliseconds until a message on a detour expires, or its delay ends
+    #[arg(long, default_value_t = 1, requires = "detour")]
+    pub(crate) detour_ms: u32,
 
     /// QoS of MQTT publishers and subscribers
     #[arg(long, default_value_t = 0, value_parser = value_parser!(u8).range(..=2))]
@@ -139,12 +181,12 @@ pub(crate) struct Load {
     /// MQTT messages are retained, and so come back in no particular order.
     #[arg(skip)]
     pub(crate) retain: bool,
-    /// Each subscriber listens to a topic of its own.
-    #[arg(skip)]
-    pub(crate) private_topics: bool,
     /// Durable queues and sessions outlive the run.
     #[arg(skip)]
     pub(crate) keep: bool,
+    /// When --time-limit began to count.
+    #[arg(skip = Instant::now())]
+    pub(crate) began: Instant,
 }
 
 impl Load {
@@ -153,6 +195,21 @@ impl Load {
         // clap works out a default once per process, and each load needs a name of its own.
         let preset = format!("--name {} {preset}", fresh_name());
         Ok(Self::try_parse_from(preset.split_whitespace().chain(overrides.iter().map(String::as_str)))?)
+    }
+
+    /// A load of `options` alone, whose clients connect as this one's do and end when they must.
+    pub(crate) fn companion(&self, suffix: &str, options: &str) -> Result<Self> {
+        Ok(Self {
+            name: format!("{}{suffix}", self.name),
+            stall_timeout: self.stall_timeout,
+            time_limit: self.time_limit,
+            began: self.began,
+            mqtt_version: self.mqtt_version,
+            stomp_wildcard: self.stomp_wildcard.clone(),
+            ca_file: self.ca_file.clone(),
+            connect_at_once: self.connect_at_once,
+            ..Self::preset(options, &[])?
+        })
     }
 
     pub(crate) fn competing(&self) -> bool {
@@ -182,6 +239,13 @@ impl Load {
             (self.route == Route::Headers && (from, to) != (Amqp, Amqp), "--route headers needs AMQP at both ends"),
             (self.route != Route::Topic && self.topics.is_some(), "--topics needs --route topic"),
             (self.route == Route::Queue && self.other_bindings > 0, "--route queue has no --other-bindings"),
+            (self.route != Route::Topic && (self.bystanders > 0 || self.churn.is_some() || self.detour.is_some()),
+                "--bystanders, --churn and --detour need --route topic"),
+            ((self.detour.is_some() || self.hoard.is_some()) && (from, to) != (Amqp, Amqp),
+                "--detour and --hoard need AMQP at both ends"),
+            (self.detour.is_some() && (self.shared || self.durable), "--detour has no --shared or --durable"),
+            (self.detour == Some(Detour::Reject) && acks, "--detour reject has no --ack"),
+            (self.burst && self.messages > Some(self.window), "with --burst, --messages must fit in --window"),
             (self.rate.is_none() && self.transaction > Some(self.window), "--transaction must fit in --window"),
             (u64::from(self.publishers) * u64::from(self.subscribers) > 50_000_000,
                 "--publishers times --subscribers may be at most 50 million"),
@@ -200,7 +264,7 @@ impl Load {
 
 pub(crate) fn seconds(text: &str) -> Result<Duration> {
     let duration = Duration::try_from_secs_f64(text.parse()?)?;
-    ensure!(duration <= Duration::from_secs(3600), "at most 3600 seconds");
+    ensure!(duration <= Duration::from_secs(86_400), "at most 86400 seconds");
     Ok(duration)
 }
 

@@ -3,11 +3,13 @@
 mod address;
 mod client;
 mod command;
+mod daemon;
 mod fleet;
 mod ledger;
 mod load;
 mod process;
 mod report;
+mod scenario;
 mod seen;
 mod stamp;
 mod tally;

@@ -19,6 +19,7 @@ pub(crate) struct Cost {
     pub(crate) user_seconds: f64,
     pub(crate) system_seconds: f64,
     pub(crate) resident_kib: u64,
+    pub(crate) peak_resident_kib: u64,
     pub(crate) anonymous_kib: u64,
 }
 
@@ -45,6 +46,7 @@ impl Cost {
             user_seconds: seconds()?,
             system_seconds: seconds()?,
             resident_kib: kib("VmRSS:")?,
+            peak_resident_kib: kib("VmHWM:")?,
             anonymous_kib: kib("RssAnon:")?,
         })
     }
@@ -100,10 +102,16 @@ mod tests {
     #[test]
     fn command_name_does_not_shift_the_fields() {
         let stat = "7 (a) b c) S 1 7 7 0 -1 4194304 90 0 0 0 250 50 0 0 20 0";
-        let cost = Cost::parse(stat, "VmRSS:\t  900 kB\nRssAnon:\t 400 kB\n", 100.0);
+        let cost = Cost::parse(stat, "VmHWM:\t 950 kB\nVmRSS:\t  900 kB\nRssAnon:\t 400 kB\n", 100.0);
         assert_eq!(
             cost,
-            Some(Cost { user_seconds: 2.5, system_seconds: 0.5, resident_kib: 900, anonymous_kib: 400 })
+            Some(Cost {
+                user_seconds: 2.5,
+                system_seconds: 0.5,
+                resident_kib: 900,
+                peak_resident_kib: 950,
+                anonymous_kib: 400
+            })
         );
     }
 }

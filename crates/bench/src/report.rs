@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{Write, stdout};
+use std::ops::AddAssign;
 
 use anyhow::{Result, ensure};
 use hdrhistogram::Histogram;
@@ -42,9 +43,9 @@ pub(crate) fn grouped(number: f64) -> String {
 
 #[derive(Clone, Copy, Serialize)]
 pub(crate) struct Latency {
-    p50: f64,
+    pub(crate) p50: f64,
     p90: f64,
-    p99: f64,
+    pub(crate) p99: f64,
     p999: f64,
     max: f64,
 }
@@ -57,14 +58,21 @@ impl Latency {
     }
 }
 
+impl fmt::Display for Latency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { p50, p90, p99, p999, max } = self;
+        write!(f, "p50 {p50:.0}, p90 {p90:.0}, p99 {p99:.0}, p99.9 {p999:.0}, max {max:.0}")
+    }
+}
+
 #[derive(Serialize)]
 pub(crate) struct Measured {
     /// Deliveries in the measured interval, or with no subscriber the messages that the broker took.
     count: u64,
     pub(crate) rate: f64,
-    latency_us: Option<Latency>,
+    pub(crate) latency_us: Option<Latency>,
     #[serde(flatten)]
-    usage: Usage,
+    pub(crate) usage: Usage,
 }
 
 impl Measured {
@@ -81,12 +89,8 @@ impl fmt::Display for Measured {
             "rate",
             format_args!("{}/s ({} in {seconds:.3} s)", grouped(self.rate), grouped(self.count as f64)),
         )?;
-        if let Some(Latency { p50, p90, p99, p999, max }) = self.latency_us {
-            row(
-                f,
-                "latency, µs",
-                format_args!("p50 {p50:.0}, p90 {p90:.0}, p99 {p99:.0}, p99.9 {p999:.0}, max {max:.0}"),
-            )?;
+        if let Some(latency) = self.latency_us {
+            row(f, "latency, µs", latency)?;
         }
         for (label, cost) in [("broker CPU", broker), ("generator CPU", Some(generator))] {
             let Some(cost) = cost else { continue };
@@ -108,10 +112,9 @@ impl fmt::Display for Measured {
     }
 }
 
-#[derive(Serialize)]
-pub(crate) struct Report {
-    #[serde(flatten)]
-    pub(crate) measured: Measured,
+/// What the ledgers of a run found.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Checked {
     pub(crate) sent: u64,
     pub(crate) delivered: u64,
     #[serde(flatten)]
@@ -119,10 +122,39 @@ pub(crate) struct Report {
     pub(crate) stalled: bool,
 }
 
+impl AddAssign for Checked {
+    fn add_assign(&mut self, other: Self) {
+        self.sent += other.sent;
+        self.delivered += other.delivered;
+        self.faults += other.faults;
+        self.stalled |= other.stalled;
+    }
+}
+
+/// What went on beside the load.
+#[derive(Default, Serialize)]
+pub(crate) struct Meanwhile {
+    pub(crate) quiet_latency_us: Option<Latency>,
+    pub(crate) churn_rate: Option<f64>,
+    pub(crate) segments_compacted: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Report {
+    #[serde(flatten)]
+    pub(crate) measured: Measured,
+    #[serde(flatten)]
+    pub(crate) checked: Checked,
+    #[serde(flatten)]
+    pub(crate) meanwhile: Meanwhile,
+}
+
 impl Report {
     pub(crate) fn verdict(&self) -> Result<()> {
-        ensure!(!self.stalled, "stalled waiting for deliveries or confirms: {}", self.faults);
-        ensure!(self.faults == Faults::default(), "{}", self.faults);
+        let Checked { faults, stalled, .. } = self.checked;
+        ensure!(!stalled, "stalled waiting for deliveries or confirms: {faults}");
+        ensure!(faults == Faults::default(), "{faults}");
+        ensure!(self.meanwhile.segments_compacted != Some(0), "no segment was compacted");
         Ok(())
     }
 
@@ -136,8 +168,18 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.measured)?;
-        let [sent, delivered] = [self.sent, self.delivered].map(|count| grouped(count as f64));
-        row(f, "checked", format_args!("{sent} sent, {delivered} delivered; {}", self.faults))
+        if let Some(latency) = self.meanwhile.quiet_latency_us {
+            row(f, "quiet pair, µs", latency)?;
+        }
+        if let Some(rate) = self.meanwhile.churn_rate {
+            row(f, "churn", format_args!("{} devices/s", grouped(rate)))?;
+        }
+        if let Some(segments) = self.meanwhile.segments_compacted {
+            row(f, "compacted", format_args!("{segments} segments"))?;
+        }
+        let [sent, delivered] =
+            [self.checked.sent, self.checked.delivered].map(|count| grouped(count as f64));
+        row(f, "checked", format_args!("{sent} sent, {delivered} delivered; {}", self.checked.faults))
     }
 }
 

@@ -1,46 +1,70 @@
-//! Runs one load: paces the publishers by window or by schedule, and measures between warm-up and end.
+//! One flow of messages: paces the publishers by window or by schedule, and measures between warm-up and end.
 
 use std::mem;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use hdrhistogram::Histogram;
 
 use crate::address::{Address, Protocol};
 use crate::client::{Batch, Role};
 use crate::fleet::{Fleet, TICK};
 use crate::load::Load;
-use crate::process::Meter;
-use crate::report::{Latency, Measured, Report};
+use crate::process::{Meter, Usage};
+use crate::report::{Checked, Meanwhile, Measured, Report};
 use crate::stamp::Stamp;
 
 /// About the most that one publisher writes before the others get a turn.
 const BATCH_BYTES: u64 = 256 * 1024;
 const SECOND_NS: u128 = 1_000_000_000;
 
-/// Publishes at `from` and receives at `to`. `pid` is the broker's.
-pub(crate) fn run(load: &Load, from: &Address, to: &Address, pid: Option<u32>) -> Result<Report> {
-    load.check(from.protocol, to.protocol)?;
-    ensure!(load.publishers > 0, "--publishers must be at least 1");
-    let mut traffic = Traffic::new(load, pid)?;
-    traffic.fleet.open(to, subscribers(load))?;
-    traffic.fleet.open(from, (0..load.publishers as usize).map(Role::Publisher))?;
-    let measured = traffic.drive()?;
-    let report = traffic.finish(measured)?;
-    if to.protocol == Protocol::Mqtt && load.durable && !load.keep && !report.stalled {
-        // Connecting with a clean session is the only way to end one in MQTT 3.1.1.
-        let clean = Load { durable: false, other_bindings: 0, ..load.clone() };
-        let mut fleet = Fleet::new(&clean)?;
-        fleet.open(to, subscribers(load))?;
-        fleet.close()?;
+/// Runs the flows on this thread for as long as the first one's load says, and measures that. `pid` is the broker's.
+pub(crate) fn drive(team: &mut [Traffic], pid: Option<u32>) -> Result<Usage> {
+    let load = team[0].load;
+    team.iter_mut().for_each(|traffic| traffic.start_ns = traffic.fleet.tally.now_ns());
+    if load.messages.is_none() {
+        publish_for(team, load.warmup)?;
     }
-    Ok(report)
+    for traffic in &mut *team {
+        traffic.fleet.tally.latency_ns.reset();
+        traffic.counted = traffic.count();
+    }
+    let meter = Meter::start(pid)?;
+    publish_for(team, if load.messages.is_some() { Duration::MAX } else { load.duration })?;
+    let usage = meter.stop()?;
+    // The stragglers are checked and timed too, but add nothing to the rate.
+    for traffic in &mut *team {
+        (traffic.counted, traffic.allowed) = (traffic.count() - traffic.counted, 0);
+    }
+    let longest_wait = longest_wait(team);
+    while team.iter_mut().any(|traffic| traffic.settled < traffic.sent && !traffic.has_stalled()) {
+        team.iter_mut().try_for_each(|traffic| traffic.step(longest_wait))?;
+    }
+    Ok(usage)
+}
+
+fn publish_for(team: &mut [Traffic], duration: Duration) -> Result<()> {
+    let (begun, longest_wait) = (Instant::now(), longest_wait(team));
+    while Some(team[0].settled) != team[0].load.messages && !team[0].has_stalled() {
+        let Some(left) = duration.checked_sub(begun.elapsed()) else { break };
+        for traffic in &mut *team {
+            let until_next = traffic.follow_schedule();
+            traffic.step(until_next.min(left).min(longest_wait))?;
+        }
+    }
+    Ok(())
+}
+
+/// Flows that share a thread poll in turn. As threads on one core, they would wait out each other's time slices.
+fn longest_wait(team: &[Traffic]) -> Duration {
+    if team.len() == 1 { TICK } else { Duration::ZERO }
 }
 
 /// Receives the `count` messages that the one publisher of an earlier run left with the broker.
 pub(crate) fn collect(load: &Load, to: &Address, count: u64, pid: Option<u32>) -> Result<Report> {
     load.check(to.protocol, to.protocol)?;
     ensure!(load.publishers == 1 && load.subscribers > 0, "this step needs one publisher and a subscriber");
-    let mut traffic = Traffic::new(load, pid)?;
+    let mut traffic = Traffic::new(load, to)?;
     traffic.fleet.tally.ledger.record_sent(0, count);
     traffic.sent = count;
     let meter = Meter::start(pid)?;
@@ -49,17 +73,19 @@ pub(crate) fn collect(load: &Load, to: &Address, count: u64, pid: Option<u32>) -
         traffic.fleet.turn(TICK)?;
     }
     let measured = Measured::new(traffic.count(), meter.stop()?, None);
-    traffic.finish(measured)
+    Ok(Report { measured, checked: traffic.finish()?, meanwhile: Meanwhile::default() })
 }
 
-pub(crate) fn subscribers(load: &Load) -> impl Iterator<Item = Role> {
+fn subscribers(load: &Load) -> impl Iterator<Item = Role> {
     (0..load.subscribers as usize).map(Role::Subscriber)
 }
 
-struct Traffic<'a> {
+pub(crate) struct Traffic<'a> {
     load: &'a Load,
-    pid: Option<u32>,
+    to: &'a Address,
     fleet: Fleet<'a>,
+    /// What `count` grew by in the measured interval.
+    pub(crate) counted: u64,
     start_ns: u64,
     /// How many messages may have been sent by now. Message `n` belongs to publisher `n % publishers`.
     allowed: u64,
@@ -75,11 +101,23 @@ struct Traffic<'a> {
 }
 
 impl<'a> Traffic<'a> {
-    fn new(load: &'a Load, pid: Option<u32>) -> Result<Self> {
+    /// Connects the subscribers at `to`, and the publishers at `from`.
+    pub(crate) fn open(load: &'a Load, from: &'a Address, to: &'a Address) -> Result<Self> {
+        load.check(from.protocol, to.protocol)?;
+        ensure!(load.publishers > 0, "--publishers must be at least 1");
+        let mut traffic = Self::new(load, to)?;
+        traffic.fleet.open(to, subscribers(load))?;
+        traffic.fleet.open(from, (0..load.publishers as usize).map(Role::Publisher))?;
+        traffic.set_subscribers_deaf(load.burst);
+        Ok(traffic)
+    }
+
+    fn new(load: &'a Load, to: &'a Address) -> Result<Self> {
         Ok(Self {
             load,
-            pid,
+            to,
             fleet: Fleet::new(load)?,
+            counted: 0,
             start_ns: 0,
             allowed: 0,
             sent: 0,
@@ -91,22 +129,12 @@ impl<'a> Traffic<'a> {
         })
     }
 
-    fn drive(&mut self) -> Result<Measured> {
-        let load = self.load;
-        self.start_ns = self.fleet.tally.now_ns();
-        if load.messages.is_none() {
-            self.publish_for(load.warmup)?;
-        }
-        self.fleet.tally.latency_ns.reset();
-        let (before, meter) = (self.count(), Meter::start(self.pid)?);
-        self.publish_for(if load.messages.is_some() { Duration::MAX } else { load.duration })?;
-        let (count, usage) = (self.count() - before, meter.stop()?);
-        // The stragglers are checked and timed too, but add nothing to the rate.
-        self.allowed = 0;
-        while self.settled < self.sent && !self.has_stalled() {
-            self.step(TICK)?;
-        }
-        Ok(Measured::new(count, usage, Latency::of(&self.fleet.tally.latency_ns)))
+    pub(crate) fn latency_ns(&self) -> &Histogram<u64> {
+        &self.fleet.tally.latency_ns
+    }
+
+    fn set_subscribers_deaf(&mut self, deaf: bool) {
+        (0..self.load.subscribers as usize).for_each(|link| self.fleet.set_deaf(link, deaf));
     }
 
     /// Deliveries, or with no subscriber the messages that the broker has taken.
@@ -114,19 +142,9 @@ impl<'a> Traffic<'a> {
         if self.load.subscribers == 0 { self.settled } else { self.fleet.tally.ledger.delivered() }
     }
 
-    fn publish_for(&mut self, duration: Duration) -> Result<()> {
-        let begin_ns = self.fleet.tally.now_ns();
-        while Some(self.settled) != self.load.messages && !self.has_stalled() {
-            let now_ns = self.fleet.tally.now_ns();
-            let Some(left) = duration.checked_sub(Duration::from_nanos(now_ns - begin_ns)) else { break };
-            let until_next = self.follow_schedule(now_ns);
-            self.step(until_next.min(left))?;
-        }
-        Ok(())
-    }
-
     /// Allows the messages that are due, and returns how long to wait for the next.
-    fn follow_schedule(&mut self, now_ns: u64) -> Duration {
+    fn follow_schedule(&mut self) -> Duration {
+        let now_ns = self.fleet.tally.now_ns();
         let publishers = u64::from(self.load.publishers);
         let due = |rate| (u128::from(now_ns - self.start_ns) * u128::from(rate) / SECOND_NS) as u64 + 1;
         let limit = self.load.messages.unwrap_or(u64::MAX / 2);
@@ -203,6 +221,9 @@ impl<'a> Traffic<'a> {
         };
         self.fleet.tally.ledger.record_sent(publisher, count);
         self.sent += count;
+        if load.burst && Some(self.sent) == load.messages {
+            self.set_subscribers_deaf(false);
+        }
         self.fleet.publish(link, Batch { first: Stamp::new(publisher, sent, time_ns), count, step_ns })?;
         Ok(count < due.min(room) || load.subscribers == 0)
     }
@@ -217,17 +238,29 @@ impl<'a> Traffic<'a> {
         self.stalled
     }
 
-    fn finish(mut self, measured: Measured) -> Result<Report> {
+    pub(crate) fn finish(mut self) -> Result<Checked> {
         let closed = self.fleet.close();
         // After a stall, the report says more than a failure to close would.
         if !self.stalled {
             closed?;
+            self.end_mqtt_sessions()?;
         }
         let mut faults = self.fleet.tally.ledger.faults();
         if self.load.retain {
             faults.reordered = 0;
         }
         let delivered = self.fleet.tally.ledger.delivered();
-        Ok(Report { measured, sent: self.sent, delivered, faults, stalled: self.stalled })
+        Ok(Checked { sent: self.sent, delivered, faults, stalled: self.stalled })
+    }
+
+    /// Connecting with a clean session is the only way to end one in MQTT 3.1.1.
+    fn end_mqtt_sessions(&self) -> Result<()> {
+        if self.to.protocol != Protocol::Mqtt || !self.load.durable || self.load.keep {
+            return Ok(());
+        }
+        let clean = self.load.companion("", "")?;
+        let mut fleet = Fleet::new(&clean)?;
+        fleet.open(self.to, subscribers(self.load))?;
+        fleet.close()
     }
 }

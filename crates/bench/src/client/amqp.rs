@@ -5,15 +5,21 @@ use anyhow::{Context, Result, bail, ensure};
 use super::amqp_wire::*;
 use super::template::Template;
 use super::{Batch, Client, Part, Phase, Role, Status};
-use crate::load::{Ack, Route};
+use crate::load::{Ack, Detour, Route};
 use crate::seen::Seen;
 use crate::stamp::Stamp;
 use crate::tally::Inbox;
 
 const FRAME_MAX: u32 = 128 * 1024;
 const RESERVED: [u8; 2] = [0, 0];
+const DURABLE: u8 = 2;
+const EXCLUSIVE: u8 = 4;
+const AUTO_DELETE: u8 = 8;
 /// The header on which `--route headers` matches.
 const ROUTING_HEADER: &str = "load";
+const CONSUMER: &str = "c";
+/// The consumer of `--detour reject`.
+const REJECTER: &str = "r";
 
 pub(super) struct Amqp<'a> {
     part: Part<'a>,
@@ -24,12 +30,14 @@ pub(super) struct Amqp<'a> {
     confirmed: Seen,
     incoming: Incoming,
     unacked_tags: Vec<u64>,
+    reject_through: Option<u64>,
 }
 
 /// The message that is arriving, whose body may take several frames.
 #[derive(Default)]
 struct Incoming {
     tag: u64,
+    to_reject: bool,
     len: usize,
     received: usize,
     stamp: Option<Stamp>,
@@ -46,6 +54,7 @@ impl<'a> Amqp<'a> {
             confirmed: Seen::default(),
             incoming: Incoming::default(),
             unacked_tags: Vec::new(),
+            reject_through: None,
         }
     }
 
@@ -53,8 +62,9 @@ impl<'a> Amqp<'a> {
         if self.part.load.competing() { self.part.load.name.clone() } else { self.part.client_id() }
     }
 
-    fn exchange(&self) -> &'static str {
+    fn exchange(&self) -> &'a str {
         match self.part.load.route {
+            _ if self.part.load.detour == Some(Detour::Delay) => &self.part.load.name,
             Route::Topic => "amq.topic",
             Route::Queue => "",
             Route::Headers => "amq.headers",
@@ -67,9 +77,6 @@ impl<'a> Amqp<'a> {
     }
 
     fn declare_queue(&mut self, out: &mut Vec<u8>) {
-        const DURABLE: u8 = 2;
-        const EXCLUSIVE: u8 = 4;
-        const AUTO_DELETE: u8 = 8;
         let load = self.part.load;
         let flags = match (load.durable, load.competing()) {
             (true, _) => DURABLE,
@@ -84,11 +91,11 @@ impl<'a> Amqp<'a> {
             .table(arguments);
     }
 
-    fn bind(&mut self, out: &mut Vec<u8>, filter: &str) {
+    fn bind(&mut self, out: &mut Vec<u8>, queue: &str, filter: &str) {
         let by_header = self.part.load.route == Route::Headers;
         self.request(out, QUEUE_BIND)
             .bytes(&RESERVED)
-            .short_string(&self.queue())
+            .short_string(queue)
             .short_string(self.exchange())
             .short_string(if by_header { "" } else { filter })
             .bytes(&[0])
@@ -96,7 +103,6 @@ impl<'a> Amqp<'a> {
     }
 
     fn set_up(&mut self, out: &mut Vec<u8>) {
-        const NO_ACK: u8 = 2;
         let load = self.part.load;
         self.request(out, CHANNEL_OPEN).short_string("");
         if let Role::Publisher(_) = self.part.role {
@@ -112,17 +118,53 @@ impl<'a> Amqp<'a> {
             return;
         }
         self.declare_queue(out);
+        self.request(out, QOS).bytes(&[0; 4]).bytes(&load.prefetch.to_be_bytes()).bytes(&[0]);
+        let bound_queue = self.set_up_detour(out);
         if load.route != Route::Queue {
             for filter in self.part.other_filters('.', '*').chain([self.part.filter('.', "#")]) {
-                self.bind(out, &filter);
+                self.bind(out, &bound_queue, &filter);
             }
         }
-        self.request(out, QOS).bytes(&[0; 4]).bytes(&load.prefetch.to_be_bytes()).bytes(&[0]);
-        let flags = if load.ack == Ack::Auto { NO_ACK } else { 0 };
+        self.consume(out, &self.queue(), CONSUMER, load.ack != Ack::Auto);
+    }
+
+    /// Returns the queue at which messages arrive first.
+    fn set_up_detour(&mut self, out: &mut Vec<u8>) -> String {
+        const AUTO_DELETE_EXCHANGE: u8 = 4;
+        let (load, queue) = (self.part.load, self.queue());
+        let Some(detour) = load.detour else { return queue };
+        if detour == Detour::Delay {
+            self.request(out, EXCHANGE_DECLARE)
+                .bytes(&RESERVED)
+                .short_string(self.exchange())
+                .short_string("x-delayed-message")
+                .bytes(&[AUTO_DELETE_EXCHANGE])
+                .table([("x-delayed-type", Value::Text("topic"))]);
+            return queue;
+        }
+        let first = format!("{queue}-first");
+        let onward =
+            [("x-dead-letter-exchange", Value::Text("")), ("x-dead-letter-routing-key", Value::Text(&queue))];
+        let ttl =
+            (detour == Detour::Expire).then_some(("x-message-ttl", Value::Integer(load.detour_ms.into())));
+        self.request(out, QUEUE_DECLARE)
+            .bytes(&RESERVED)
+            .short_string(&first)
+            .bytes(&[EXCLUSIVE])
+            .table(onward.into_iter().chain(ttl));
+        if detour == Detour::Reject {
+            self.consume(out, &first, REJECTER, true);
+        }
+        first
+    }
+
+    fn consume(&mut self, out: &mut Vec<u8>, queue: &str, tag: &str, acknowledges: bool) {
+        const NO_ACK: u8 = 2;
+        let flags = if acknowledges { 0 } else { NO_ACK };
         self.request(out, CONSUME)
             .bytes(&RESERVED)
-            .short_string(&self.queue())
-            .short_string("c")
+            .short_string(queue)
+            .short_string(tag)
             .bytes(&[flags])
             .table([]);
     }
@@ -159,7 +201,12 @@ impl<'a> Amqp<'a> {
             }
             _ => return Ok(()),
         }
-        if self.incoming.received >= self.incoming.len {
+        if self.incoming.received < self.incoming.len {
+            return Ok(());
+        }
+        if self.incoming.to_reject {
+            self.reject_through = Some(self.incoming.tag);
+        } else {
             inbox.deliver(self.incoming.stamp, self.incoming.received);
             if self.part.load.ack != Ack::Auto {
                 self.unacked_tags.push(self.incoming.tag);
@@ -173,8 +220,10 @@ impl<'a> Amqp<'a> {
         let (&method, arguments) = payload.split_first_chunk().context("malformed method frame")?;
         match method {
             DELIVER => {
-                let tag = split_short_string(arguments).and_then(|(_, rest)| rest.first_chunk());
-                self.incoming.tag = u64::from_be_bytes(*tag.context("malformed basic.deliver")?);
+                let (consumer, rest) = split_short_string(arguments).unwrap_or_default();
+                self.incoming.tag =
+                    u64::from_be_bytes(*rest.first_chunk().context("malformed basic.deliver")?);
+                self.incoming.to_reject = consumer == REJECTER.as_bytes();
             }
             ACK => {
                 let &[tag @ .., multiple] = arguments.first_chunk::<9>().context("malformed basic.ack")?;
@@ -267,6 +316,10 @@ impl Client for Amqp<'_> {
         while let Some((kind, payload)) = take_frame(&mut rest)? {
             self.on_frame(kind, payload, out, inbox)?;
         }
+        if let Some(tag) = self.reject_through.take() {
+            const MULTIPLE: u8 = 1;
+            Frame::method(out, NACK).bytes(&tag.to_be_bytes()).bytes(&[MULTIPLE]);
+        }
         if self.phase != Phase::Closing && self.unacked_tags.len() as u64 >= self.part.load.ack_after {
             self.acknowledge(out);
         }
@@ -284,7 +337,10 @@ impl Client for Amqp<'_> {
     fn close(&mut self, out: &mut Vec<u8>) {
         let load = self.part.load;
         self.acknowledge(out);
-        let owns_queue = matches!(self.part.role, Role::Subscriber(index) if index == 0 || !load.competing());
+        let owns_queue = match self.part.role {
+            Role::Publisher(_) => false,
+            Role::Subscriber(index) | Role::Device(index) => index == 0 || !load.competing(),
+        };
         if owns_queue && load.durable && !load.keep {
             Frame::method(out, QUEUE_DELETE).bytes(&RESERVED).short_string(&self.queue()).bytes(&[0]);
         }
@@ -311,8 +367,13 @@ fn close_frame(out: &mut Vec<u8>, method: Method) -> Frame<'_> {
 
 fn put_content_header(out: &mut Vec<u8>, part: &Part) {
     let load = part.load;
-    let routing = (load.route == Route::Headers).then(|| (ROUTING_HEADER.to_owned(), part.filter('.', "#")));
-    let headers: Vec<_> = load.header_pairs().chain(routing).collect();
+    let (generated, filter) = (load.header_pairs().collect::<Vec<_>>(), part.filter('.', "#"));
+    let mut headers: Vec<_> =
+        generated.iter().map(|(name, value)| (name.as_str(), Value::Text(value))).collect();
+    headers.extend((load.route == Route::Headers).then_some((ROUTING_HEADER, Value::Text(&filter))));
+    headers.extend(
+        (load.detour == Some(Detour::Delay)).then_some(("x-delay", Value::Integer(load.detour_ms.into()))),
+    );
     let flags = u16::from(!headers.is_empty()) << 13
         | u16::from(load.persistent) << 12
         | u16::from(load.priority.is_some()) << 11
@@ -322,9 +383,9 @@ fn put_content_header(out: &mut Vec<u8>, part: &Part) {
         .bytes(&u64::from(load.size).to_be_bytes())
         .bytes(&flags.to_be_bytes());
     if !headers.is_empty() {
-        frame = frame.table(headers.iter().map(|(name, value)| (name.as_str(), Value::Text(value))));
+        frame = frame.table(headers);
     }
-    frame = frame.bytes(load.persistent.then_some(2).as_slice()).bytes(load.priority.as_slice());
+    frame = frame.bytes(load.persistent.then_some(2).as_slice()).bytes(part.priority().as_slice());
     if let Some(seconds) = load.expiry {
         frame.short_string(&(u64::from(seconds) * 1000).to_string());
     }

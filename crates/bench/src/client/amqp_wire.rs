@@ -22,6 +22,7 @@ pub(super) const CLOSE_OK: Method = [0, 10, 0, 51];
 pub(super) const CHANNEL_OPEN: Method = [0, 20, 0, 10];
 pub(super) const CHANNEL_CLOSE: Method = [0, 20, 0, 40];
 pub(super) const CHANNEL_CLOSE_OK: Method = [0, 20, 0, 41];
+pub(super) const EXCHANGE_DECLARE: Method = [0, 40, 0, 10];
 pub(super) const QUEUE_DECLARE: Method = [0, 50, 0, 10];
 pub(super) const QUEUE_BIND: Method = [0, 50, 0, 20];
 pub(super) const QUEUE_DELETE: Method = [0, 50, 0, 40];

@@ -15,7 +15,7 @@ use crate::load::Load;
 use crate::stamp::Stamp;
 use crate::tally::Inbox;
 
-pub(crate) trait Client {
+pub(crate) trait Client: Send {
     fn open(&mut self, out: &mut Vec<u8>);
     /// Handles every whole frame of `input`, and returns how many bytes they took.
     fn receive(&mut self, input: &[u8], out: &mut Vec<u8>, inbox: &mut Inbox) -> Result<usize>;
@@ -66,6 +66,8 @@ impl Batch {
 pub(crate) enum Role {
     Publisher(usize),
     Subscriber(usize),
+    /// Subscribes to a topic of its own, to which nobody publishes.
+    Device(usize),
 }
 
 /// What one connection is for.
@@ -89,24 +91,35 @@ impl<'a> Part<'a> {
         match self.role {
             Role::Publisher(index) => format!("{}p{index}", self.load.name),
             Role::Subscriber(index) => format!("{}s{index}", self.load.name),
+            Role::Device(index) => format!("{}s{}", self.load.name, self.load.subscribers as usize + index),
         }
+    }
+
+    /// Each publisher keeps to one priority, so that its messages stay in order.
+    fn priority(&self) -> Option<u8> {
+        let (Role::Publisher(index), Some(highest)) = (self.role, self.load.priority) else { return None };
+        Some(highest - (index % (usize::from(highest) + 1)) as u8)
     }
 
     /// A subscriber's filter, in the words of its protocol.
     fn filter(&self, separator: char, any_words: &str) -> String {
         let name = &self.load.name;
         match self.role {
-            Role::Subscriber(index) if self.load.private_topics => {
-                format!("{name}{separator}{index}{separator}{any_words}")
-            }
+            Role::Device(index) => format!("{name}{separator}device{index}{separator}{any_words}"),
             _ => format!("{name}{separator}{any_words}"),
         }
     }
 
-    /// The filters that match nothing, all of which the first subscriber holds.
+    /// The filters that match nothing, which the bystanders hold, or else the first subscriber.
     fn other_filters(&self, separator: char, one_word: char) -> impl Iterator<Item = String> + use<'a> {
-        let count = if self.role == Role::Subscriber(0) { self.load.other_bindings } else { 0 };
-        let name = &self.load.name;
-        (0..count).map(move |n| format!("{name}{separator}other{n}{separator}{one_word}"))
+        let Load { name, other_bindings, bystanders, .. } = self.load;
+        let first = match self.role {
+            Role::Subscriber(0) if *bystanders == 0 => 0,
+            Role::Device(index) if index < *bystanders as usize => index as u32,
+            _ => *other_bindings,
+        };
+        (first..*other_bindings)
+            .step_by(*bystanders.max(&1) as usize)
+            .map(move |n| format!("{name}{separator}other{n}{separator}{one_word}"))
     }
 }

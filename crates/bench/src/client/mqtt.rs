@@ -145,7 +145,7 @@ impl<'a> Mqtt<'a> {
                     Some(receive_maximum(properties).map_or(PACKET_IDS, u64::from));
                 match self.part.role {
                     Role::Publisher(_) => self.encode_template(),
-                    Role::Subscriber(_) => self.subscribe(out),
+                    Role::Subscriber(_) | Role::Device(_) => self.subscribe(out),
                 }
             }
             (CONNACK, [_, code, ..]) => bail!("the broker refused the connection with code {code:#04x}"),
@@ -171,7 +171,7 @@ impl<'a> Mqtt<'a> {
 impl Client for Mqtt<'_> {
     fn open(&mut self, out: &mut Vec<u8>) {
         let Part { load, address, role } = self.part;
-        let durable = load.durable && matches!(role, Role::Subscriber(_));
+        let durable = load.durable && !matches!(role, Role::Publisher(_));
         let mut properties = Vec::new();
         if durable {
             properties.push(SESSION_EXPIRY);

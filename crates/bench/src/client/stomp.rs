@@ -50,7 +50,7 @@ impl<'a> Stomp<'a> {
         let mut headers: Headers = load.header_pairs().collect();
         headers.push(header("content-length", load.size));
         headers.extend(load.persistent.then(|| header("persistent", true)));
-        headers.extend(load.priority.map(|priority| header("priority", priority)));
+        headers.extend(self.part.priority().map(|priority| header("priority", priority)));
         headers.extend(load.expiry.map(|seconds| header("expiration", u64::from(seconds) * 1000)));
         headers.extend(load.transaction.map(|_| header("transaction", "t")));
         if load.route == Route::Queue {
@@ -73,7 +73,7 @@ impl<'a> Stomp<'a> {
 
     fn durable_subscription(&self) -> bool {
         let Part { load, role, .. } = self.part;
-        load.durable && load.route == Route::Topic && matches!(role, Role::Subscriber(_))
+        load.durable && load.route == Route::Topic && !matches!(role, Role::Publisher(_))
     }
 
     /// The headers that name the subscription, for RabbitMQ and for ActiveMQ.
@@ -132,7 +132,7 @@ impl<'a> Stomp<'a> {
     fn on_session(&mut self, frame: &Frame, out: &mut Vec<u8>) -> Result<()> {
         let text = String::from_utf8_lossy;
         match (frame.command, self.part.role) {
-            (b"CONNECTED", Role::Subscriber(_)) => self.subscribe(out),
+            (b"CONNECTED", Role::Subscriber(_) | Role::Device(_)) => self.subscribe(out),
             (b"CONNECTED", Role::Publisher(_)) => {
                 self.encode_template();
                 self.phase = Phase::Ready;

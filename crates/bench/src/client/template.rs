@@ -19,7 +19,7 @@ pub(super) struct Template {
 impl Template {
     /// Starts an empty template. Publishers that rotate begin at evenly spaced topics.
     pub(super) fn new(part: &Part) -> Self {
-        let (Role::Publisher(index) | Role::Subscriber(index)) = part.role;
+        let (Role::Publisher(index) | Role::Subscriber(index) | Role::Device(index)) = part.role;
         let publishers = part.load.publishers.max(1);
         let topics = part.load.topics.unwrap_or(publishers);
         Self {

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use crate::address::{Address, Protocol};
 use crate::load::Load;
 use crate::report::Format;
-use crate::traffic;
+use crate::{scenario, traffic};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Step {
@@ -46,7 +46,7 @@ impl Args {
         let load = Load { keep: true, ..Load::preset(&preset, &options)? };
         ensure!(load.publishers == 1, "a backlog has one publisher");
         let report = match step {
-            Step::Fill => traffic::run(&Load { subscribers: 0, ..load }, &address, &address, pid)?,
+            Step::Fill => scenario::run(&Load { subscribers: 0, ..load }, &address, &address, pid)?,
             Step::Drain => traffic::collect(&load, &address, count, pid)?,
         };
         report.conclude(format)

@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::address::Address;
+use crate::client::Role;
 use crate::fleet::Fleet;
 use crate::load::{Load, seconds};
 use crate::process::{Cost, Meter};
 use crate::report::{Format, grouped, row};
-use crate::traffic;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -32,44 +32,47 @@ pub(crate) struct Args {
 }
 
 #[derive(Serialize)]
-struct Idle {
+pub(super) struct Idle {
     connections: u32,
-    connect_seconds: f64,
+    pub(super) connect_seconds: f64,
     /// Growth of the broker's resident memory.
-    kib_per_connection: Option<f64>,
+    pub(super) kib_per_connection: Option<f64>,
     idle_cpu_percent: Option<f64>,
     broker: Option<Cost>,
 }
 
 impl Args {
     pub(crate) fn execute(self, format: Format) -> Result<()> {
-        let load = Load::preset(&format!("--publishers 0 --subscribers {}", self.count), &self.options)?;
-        let load = Load { private_topics: true, ..load };
-        load.check(self.address.protocol, self.address.protocol)?;
-        let before = self.pid.map(Cost::of).transpose()?;
-        let mut fleet = Fleet::new(&load)?;
-        let started = Instant::now();
-        fleet.open(&self.address, traffic::subscribers(&load))?;
-        let connect_seconds = started.elapsed().as_secs_f64();
-
-        let (meter, held) = (Meter::start(self.pid)?, Instant::now());
-        while let Some(left) = self.hold.checked_sub(held.elapsed()) {
-            fleet.turn(left)?;
-        }
-        let usage = meter.stop()?;
-        let growth_kib = usage
-            .broker
-            .zip(before)
-            .map(|(now, before)| now.resident_kib as f64 - before.resident_kib as f64);
-        format.print(&Idle {
-            connections: load.subscribers,
-            connect_seconds,
-            kib_per_connection: growth_kib.map(|kib| kib / f64::from(load.subscribers)),
-            idle_cpu_percent: usage.broker.map(|cost| 100.0 * cost.cpu_seconds() / usage.seconds),
-            broker: usage.broker,
-        })?;
-        fleet.close()
+        let load = Load::preset(&format!("--bystanders {}", self.count), &self.options)?;
+        format.print(&measure(&load, &self.address, self.hold, self.pid)?)
     }
+}
+
+/// Connects the load's bystanders, and nobody else.
+pub(super) fn measure(load: &Load, address: &Address, hold: Duration, pid: Option<u32>) -> Result<Idle> {
+    let load = Load { publishers: 0, subscribers: 0, ..load.clone() };
+    load.check(address.protocol, address.protocol)?;
+    let before = pid.map(Cost::of).transpose()?;
+    let mut fleet = Fleet::new(&load)?;
+    let started = Instant::now();
+    fleet.open(address, (0..load.bystanders as usize).map(Role::Device))?;
+    let connect_seconds = started.elapsed().as_secs_f64();
+
+    let (meter, held) = (Meter::start(pid)?, Instant::now());
+    while let Some(left) = hold.checked_sub(held.elapsed()) {
+        fleet.turn(left)?;
+    }
+    let usage = meter.stop()?;
+    fleet.close()?;
+    let growth_kib =
+        usage.broker.zip(before).map(|(now, before)| now.resident_kib as f64 - before.resident_kib as f64);
+    Ok(Idle {
+        connections: load.bystanders,
+        connect_seconds,
+        kib_per_connection: growth_kib.map(|kib| kib / f64::from(load.bystanders)),
+        idle_cpu_percent: usage.broker.map(|cost| 100.0 * cost.cpu_seconds() / usage.seconds),
+        broker: usage.broker,
+    })
 }
 
 impl fmt::Display for Idle {

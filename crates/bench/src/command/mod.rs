@@ -1,7 +1,6 @@
 //! The subcommands.
 
 pub(crate) mod backlog;
-mod catalogue;
 pub(crate) mod idle;
 pub(crate) mod populate;
 pub(crate) mod run;

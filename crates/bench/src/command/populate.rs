@@ -11,8 +11,8 @@ use crate::client::Role;
 use crate::fleet::Fleet;
 use crate::load::Load;
 use crate::process::Meter;
-use crate::report::{Format, Measured, row};
-use crate::traffic;
+use crate::report::{Format, Measured, Report, row};
+use crate::{scenario, traffic};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Step {
@@ -51,24 +51,37 @@ impl Args {
     pub(crate) fn execute(self, format: Format) -> Result<()> {
         let Self { step, address, count, pid, options } = self;
         ensure!(address.protocol == Protocol::Mqtt, "populate needs an MQTT address");
-        let retained = |qos: u8| -> Result<Load> {
-            let preset = format!("--name retained --size 64 --qos {qos} --topics {count} --messages {count}");
-            let load = Load::preset(&preset, &options)?;
-            ensure!(load.publishers == 1, "retained topics have one publisher");
-            Ok(Load { retain: true, ..load })
-        };
         match step {
             Step::Sessions => {
-                let load = Load::preset("--name sessions --qos 1 --durable --publishers 0", &options)?;
-                format.print(&leave_sessions(&Load { private_topics: true, ..load }, &address, count, pid)?)
+                let load = Load::preset(
+                    "--name sessions --qos 1 --durable --publishers 0 --subscribers 0",
+                    &options,
+                )?;
+                format.print(&leave_sessions(&load, &address, count, pid)?)
             }
             Step::Retained => {
-                traffic::run(&Load { subscribers: 0, ..retained(1)? }, &address, &address, pid)?
-                    .conclude(format)
+                let load =
+                    Load::preset(&format!("--name retained --size 64 --qos 1 --topics {count}"), &options)?;
+                retain(&load, &address, pid)?.conclude(format)
             }
-            Step::Scan => traffic::collect(&retained(0)?, &address, count.into(), pid)?.conclude(format),
+            Step::Scan => {
+                let load = Load::preset(&format!("--name retained --size 64 --topics {count}"), &options)?;
+                scan(&load, &address, pid)?.conclude(format)
+            }
         }
     }
+}
+
+/// Leaves a retained message on each of the load's topics.
+pub(super) fn retain(load: &Load, address: &Address, pid: Option<u32>) -> Result<Report> {
+    ensure!(load.publishers == 1, "retained topics have one publisher");
+    let load = Load { retain: true, subscribers: 0, messages: load.topics.map(u64::from), ..load.clone() };
+    scenario::run(&load, address, address, pid)
+}
+
+/// Reads back what `retain` left.
+pub(super) fn scan(load: &Load, address: &Address, pid: Option<u32>) -> Result<Report> {
+    traffic::collect(&Load { retain: true, ..load.clone() }, address, load.topics.unwrap_or(1).into(), pid)
 }
 
 fn leave_sessions(load: &Load, address: &Address, count: u32, pid: Option<u32>) -> Result<Sessions> {
@@ -78,7 +91,7 @@ fn leave_sessions(load: &Load, address: &Address, count: u32, pid: Option<u32>) 
     let meter = Meter::start(pid)?;
     for first in (0..count as usize).step_by(load.connect_at_once as usize) {
         let wave = first..(first + load.connect_at_once as usize).min(count as usize);
-        fleet.open(address, wave.clone().map(Role::Subscriber))?;
+        fleet.open(address, wave.clone().map(Role::Device))?;
         resumed += (0..wave.len()).filter(|&link| fleet.status(link).resumed).count();
         fleet.close()?;
     }

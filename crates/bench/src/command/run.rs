@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::address::Address;
 use crate::load::Load;
 use crate::report::Format;
-use crate::traffic;
+use crate::scenario;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self, format: Format) -> Result<()> {
-        traffic::run(&self.load, &self.from, self.to.as_ref().unwrap_or(&self.from), self.pid)?
+        scenario::run(&self.load, &self.from, self.to.as_ref().unwrap_or(&self.from), self.pid)?
             .conclude(format)
     }
 }

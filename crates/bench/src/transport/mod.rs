@@ -14,7 +14,7 @@ use mio::{Interest, Registry, Token};
 use crate::address::Address;
 use crate::load::Load;
 
-pub(crate) trait Transport {
+pub(crate) trait Transport: Send {
     fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Received>;
     /// Sends what the layer still holds, then takes as much of `bytes` as it can; possibly none.
     fn send(&mut self, bytes: &[u8]) -> io::Result<usize>;
