@@ -7,7 +7,7 @@ use std::task::Waker;
 use crate::Timestamp;
 
 /// A session adds no further delivery to an output of this many bytes.
-pub const OUTPUT_BATCH_BYTES: usize = 128 * 1024;
+pub const OUTPUT_BATCH_BYTES: usize = 256 * 1024;
 
 /// Makes the sessions of one protocol.
 pub trait Adapter: Send + Sync + 'static {

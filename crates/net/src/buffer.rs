@@ -10,7 +10,7 @@ const LENT_BYTES: usize = 2 * OUTPUT_BATCH_BYTES;
 /// A connection that is left with more than this keeps the buffer, rather than copy it every turn.
 const COPIED_BYTES: usize = 32 * 1024;
 /// A buffer that has grown beyond this goes back to the allocator.
-const KEPT_BYTES: usize = 1024 * 1024;
+const KEPT_BYTES: usize = 2 * LENT_BYTES;
 /// One for input and one for output.
 const KEPT_BUFFERS: usize = 2;
 

@@ -30,6 +30,11 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_reuse_address(true)?;
     // Accepted sockets inherit it, which saves a system call each.
     socket.set_tcp_nodelay(true)?;
+    if address.ip().is_loopback() {
+        // There is no network to measure, and an algorithm that paces, such as BBR, costs a third of the rate.
+        // Every kernel has this one; one that forbids it only runs slower.
+        _ = socket.set_tcp_congestion(b"reno");
+    }
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;

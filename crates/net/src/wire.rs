@@ -5,6 +5,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
+use std::time::Instant;
 
 use crossmq_core::Timestamp;
 use crossmq_core::session::{Flow, Session, Status, Turn};
@@ -12,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::buffer;
 use crate::gather::Gather;
-use crate::input::{Arrival, Input};
+use crate::input::{Arrival, Input, ReadSize};
 use crate::output::Output;
 
 /// A consumer gets several batches per wake-up, so that it keeps up with several publishers.
@@ -22,6 +23,7 @@ pub(crate) struct Wire<S> {
     stream: S,
     input: Input,
     output: Output,
+    read_size: ReadSize,
     gather: Gather,
     /// The session's last word was [`Flow::Hold`].
     held: bool,
@@ -33,8 +35,8 @@ pub(crate) struct Wire<S> {
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
     pub(crate) fn new(stream: S) -> Self {
-        let (input, output, gather) = Default::default();
-        Self { stream, input, output, gather, held: false, heard: false, finished: false }
+        let (input, output, read_size, gather) = Default::default();
+        Self { stream, input, output, read_size, gather, held: false, heard: false, finished: false }
     }
 
     pub(crate) fn borrow_buffers(&mut self) {
@@ -63,7 +65,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
         let mut turn_is_due = true;
         for _ in 0..TURNS_PER_WAKE_UP {
             let was_reading = self.is_reading();
-            let arrival = if was_reading { self.input.read(&mut self.stream, cx) } else { Arrival::Nothing };
+            let arrival = if was_reading {
+                self.input.read(self.read_size, &mut self.stream, cx)
+            } else {
+                Arrival::Nothing
+            };
             match arrival {
                 Arrival::Nothing if !turn_is_due => return Continue(deadline),
                 Arrival::End if self.input.bytes.is_empty() => return Break(()),
@@ -71,7 +77,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
                 Arrival::Nothing | Arrival::End => {}
             }
 
+            let began = (arrival == Arrival::Plenty).then(Instant::now);
             let status = self.turn(session, now);
+            if let Some(began) = began {
+                self.read_size = ReadSize::after(status.consumed, began.elapsed());
+            }
             let only_a_torn_frame_is_left = arrival == Arrival::End && status.consumed == 0 && !self.held;
             if status.flow == Flow::Close || only_a_torn_frame_is_left {
                 return Break(());
@@ -127,7 +137,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
     /// Sends the rest of the output, and waits for the peer to close too. Input is read and thrown away
     /// meanwhile: closing a socket with unread input resets it, which can wipe out our last words.
     pub(crate) fn poll_close(&mut self, may_hang_up: bool, cx: &mut Context<'_>) -> Poll<()> {
-        let arrival = self.input.read(&mut self.stream, cx);
+        let arrival = self.input.read(self.read_size, &mut self.stream, cx);
         self.input.bytes.clear();
         if !self.finished {
             self.output.write(&mut self.stream, cx);

@@ -1,3 +1,4 @@
+use crossmq_core::session::OUTPUT_BATCH_BYTES;
 use crossmq_core::{Counter, Draft, PropertiesBuf, Property, Protocol, QueueOptions, Value};
 
 use super::*;
@@ -236,7 +237,7 @@ fn foreign_key_and_headers_cannot_forge_a_frame() {
 #[test]
 fn backlog_is_delivered_a_batch_at_a_time() {
     let rig = Rig::new();
-    let send = format!("SEND destination:q | {}", "x".repeat(100_000));
+    let send = format!("SEND destination:q | {}", "x".repeat(OUTPUT_BATCH_BYTES * 3 / 4));
     rig.connect().expect(&[&*send; 5].join(";"), "");
     let mut peer = rig.connect();
     let batches = [peer.say("SUBSCRIBE id:1 destination:q"), peer.poll(), peer.poll()];

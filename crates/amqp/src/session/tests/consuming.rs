@@ -1,5 +1,6 @@
 //! Deliveries, prefetch, settlements and cancellation.
 
+use crossmq_core::session::OUTPUT_BATCH_BYTES;
 use crossmq_core::{Counter, Draft, PropertiesBuf, Property, Protocol};
 
 use super::*;
@@ -63,7 +64,7 @@ fn recover_and_closing_requeue_what_is_not_acknowledged() {
 
 #[test]
 fn gets_wait_while_the_output_is_full() {
-    let large = "x".repeat(100_000);
+    let large = "x".repeat(OUTPUT_BATCH_BYTES * 3 / 4);
     let mut wire = world_with(&[&large, &large, &large]).connect();
     assert_eq!((wire.ask(&[get(1), get(1), get(1)]).len(), wire.flow()), (4, Flow::Hold));
     wire.link.turn(b"");
