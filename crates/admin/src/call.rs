@@ -131,7 +131,7 @@ impl Call {
 
     /// A client of the user in the path's vhost, so that the core checks the permissions.
     pub(crate) fn client(&self) -> Result<Client> {
-        let info = ClientInfo { peer: Some(self.peer.clone()), ..ClientInfo::default() };
+        let info = ClientInfo { peer: Some(self.peer.address), ..ClientInfo::default() };
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let mut client = self.broker().connect(self.user.clone(), self.vhost()?.name(), info, waker)?;
         client.begin_turn(Timestamp::now());

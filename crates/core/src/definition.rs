@@ -87,6 +87,8 @@ pub(crate) struct Binding {
     pub(crate) options: BindingOptions,
     /// `None` for the broker itself, and for a shared subscription.
     pub(crate) author: Option<Author>,
+    /// Whether the author logged in with a token. Its rights are then known only while it is connected.
+    pub(crate) by_token: bool,
     /// The only keys that it passes, if it may not pass all that it matches.
     pub(crate) guard: Option<Arc<Names>>,
 }
@@ -158,7 +160,15 @@ impl Definition {
                 }
             }
             Self::Binding(Binding {
-                source, destination, key, arguments, options, author, guard, ..
+                source,
+                destination,
+                key,
+                arguments,
+                options,
+                author,
+                by_token,
+                guard,
+                ..
             }) => put(&[
                 ("source", Value::text(source)),
                 match destination {
@@ -178,7 +188,7 @@ impl Definition {
                     "client-id",
                     author.as_ref().and_then(|by| by.client_id.as_deref()).map_or(Value::Null, Value::text),
                 ),
-                ("by-token", Value::Bool(author.as_ref().is_some_and(|author| author.by_token))),
+                ("by-token", Value::Bool(*by_token)),
                 (
                     "guard",
                     guard.as_ref().map(|guard| guard.source()).as_deref().map_or(Value::Null, Value::text),
@@ -223,7 +233,7 @@ impl Definition {
             };
             let key = table.get("key")?.as_bytes()?.into();
             let (client_id, by_token) = (text("client-id").map(Arc::from), flag("by-token"));
-            let author = text("author").map(|user| Author { user: user.into(), client_id, by_token });
+            let author = text("author").map(|user| Author { user: user.into(), client_id });
             let guard = text("guard").map(Names::parse).transpose().ok()?.map(Arc::new);
             Self::Binding(Binding {
                 id,
@@ -233,6 +243,7 @@ impl Definition {
                 arguments,
                 options,
                 author,
+                by_token,
                 guard,
             })
         } else {

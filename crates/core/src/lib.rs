@@ -16,6 +16,7 @@ mod loopback;
 mod message;
 mod node;
 mod numbered;
+mod on_demand;
 mod policy;
 mod queue;
 mod recovery;
@@ -41,7 +42,7 @@ pub use client::{ChannelDetails, ConnectionDetails, Departure};
 pub use counters::Counter;
 pub use definition::{BindingOptions, ExchangeOptions, QueueOptions};
 pub use error::{Error, Resource};
-pub use exchange::{SYSTEM_EXCHANGE, TOPIC_EXCHANGE};
+pub use exchange::{Pattern, SYSTEM_EXCHANGE, TOPIC_EXCHANGE};
 pub use heartbeat::Heartbeat;
 pub use loopback::Loopback;
 pub use message::{
@@ -49,6 +50,7 @@ pub use message::{
     Table, TableBuf, Value, text,
 };
 pub use node::{MemoryLevel, Pressure};
+pub use on_demand::OnDemand;
 pub use policy::{Governance, Policy, PolicyKind, PolicyOptions};
 pub use queue::{AckMode, QueueCounts};
 pub use settings::{Limits, Settings};

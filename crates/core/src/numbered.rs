@@ -25,12 +25,12 @@ impl<T> Numbered<T> {
 
     /// `number` must be above all earlier ones.
     #[inline]
-    pub(crate) fn push(&mut self, number: u64, item: T) {
+    pub(crate) fn push(&mut self, number: u64, item: T) -> &mut T {
         if self.slots.capacity() == 0 {
             self.slots.reserve_exact(1);
         }
-        self.slots.push_back((number, Some(item)));
         self.len += 1;
+        self.slots.push_back_mut((number, None)).1.insert(item)
     }
 
     #[inline]
@@ -60,11 +60,6 @@ impl<T> Numbered<T> {
         Some(item)
     }
 
-    #[inline]
-    pub(crate) fn last(&self) -> Option<&T> {
-        self.slots.back()?.1.as_ref()
-    }
-
     /// The first item whose number is `number` or more.
     #[inline]
     pub(crate) fn first_from(&self, number: u64) -> Option<(u64, &T)> {
@@ -82,11 +77,5 @@ impl<T> Numbered<T> {
 
     pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.slots.iter_mut().filter_map(|slot| slot.1.as_mut())
-    }
-
-    pub(crate) fn release_if_empty(&mut self) {
-        if self.len == 0 {
-            self.slots = VecDeque::new();
-        }
     }
 }

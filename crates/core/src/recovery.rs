@@ -94,7 +94,7 @@ pub(crate) fn recover(
 }
 
 fn restore(topology: &Topology, belongings: &mut HashMap<u64, Belongings>, work: &mut Work<'_>) {
-    for (_, exchange) in &topology.exchanges {
+    for (_, exchange) in topology.exchanges.iter() {
         let Some(Belongings { retained, lists, .. }) = belongings.remove(&exchange.id) else { continue };
         *exchange.retained.lock() = retained.into_iter().collect();
         work.sweep_retained_by(exchange.retained.lock().next_expiry());
@@ -102,7 +102,7 @@ fn restore(topology: &Topology, belongings: &mut HashMap<u64, Belongings>, work:
             delayed.clone().recover(list.range.clone(), work.vhost.clone(), work.now);
         }
     }
-    for (_, bound) in &topology.queues {
+    for (_, bound) in topology.queues.iter() {
         let queue = &bound.queue;
         let Some(Belongings { notes, lists, .. }) = belongings.remove(&queue.id) else { continue };
         notes.iter().for_each(|(name, value)| queue.set_note(name, Some(value), &mut Changes::default()));

@@ -1,6 +1,6 @@
 //! What a filter subscribes to, and under which topic its messages then arrive.
 
-use crossmq_core::{Client, Error, Qos, SYSTEM_EXCHANGE, TableBuf, Value, text};
+use crossmq_core::{Client, Error, Pattern, Qos, SYSTEM_EXCHANGE, TableBuf, Value, text};
 
 use crate::address::{self, Address};
 use crate::codec::property::List;
@@ -112,7 +112,7 @@ impl Request {
 /// Gives every message of a subscription a topic that its filter matches.
 pub(crate) struct Naming {
     /// What stands before the key, and the pattern that the key must match for that.
-    keyed: Option<(Vec<u8>, Vec<u8>)>,
+    keyed: Option<(Vec<u8>, Pattern)>,
     /// For any other key, such as a fanout or headers exchange lets through.
     otherwise: Box<[u8]>,
 }
@@ -126,7 +126,9 @@ impl Naming {
             Address::Exchange { key, .. } => key,
             _ => None,
         };
-        let keyed = key.map(|key| (filter[..filter.len() - key.len()].into(), topic::pattern(key)));
+        // The filter has been bound, so it is within the limit on levels.
+        let pattern = |key| Pattern::new(&topic::pattern(key), usize::MAX).ok();
+        let keyed = key.and_then(|key| Some((filter[..filter.len() - key.len()].into(), pattern(key)?)));
         let otherwise =
             filter.strip_suffix(b"/#").unwrap_or(filter).iter().copied().filter(|&byte| byte != b'+');
         Some(Self { keyed, otherwise: otherwise.collect() })
@@ -135,7 +137,7 @@ impl Naming {
     /// The start of the topic, and the key whose topic completes it.
     pub(crate) fn name<'a>(&'a self, key: &'a [u8]) -> (&'a [u8], &'a [u8]) {
         match &self.keyed {
-            Some((prefix, pattern)) if !key.is_empty() && topic::matches(pattern, key) => (prefix, key),
+            Some((prefix, pattern)) if !key.is_empty() && pattern.matches(key) => (prefix, key),
             _ => (&self.otherwise, b""),
         }
     }

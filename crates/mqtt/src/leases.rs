@@ -1,12 +1,14 @@
 //! Who holds which session. One connection or timer does at a time, and a newer connection evicts an older.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 
-use crossmq_core::{Qos, Timestamp};
-use foldhash::HashMap;
+use crossmq_core::{OnDemand, Qos, Timestamp};
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 
 use crate::codec::Reason;
@@ -27,7 +29,7 @@ pub(crate) struct Leases {
 
 #[derive(Default)]
 struct State {
-    held: HashMap<SessionId, Arc<Holder>>,
+    held: HashSet<BySession>,
     /// Of sessions that nobody holds.
     timers: HashMap<SessionId, Timestamp>,
     by_time: BTreeSet<(Timestamp, SessionId)>,
@@ -41,10 +43,38 @@ struct Holder {
     evicted: AtomicBool,
     /// Whether it is an operator who wants the session, to end it.
     condemned: AtomicBool,
-    successors: Mutex<Vec<Waker>>,
-    /// The subscriptions that are more than a binding, for an operator to see. Few clients have any.
-    filters: Mutex<Option<Box<Filters>>>,
+    extras: Mutex<OnDemand<Extras>>,
 }
+
+/// What few holders have.
+#[derive(Default)]
+struct Extras {
+    successors: Vec<Waker>,
+    /// The subscriptions that are more than a binding, for an operator to see.
+    filters: Filters,
+}
+
+struct BySession(Arc<Holder>);
+
+impl Borrow<SessionId> for BySession {
+    fn borrow(&self) -> &SessionId {
+        &self.0.session
+    }
+}
+
+impl Hash for BySession {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.session.hash(state);
+    }
+}
+
+impl PartialEq for BySession {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.session == other.0.session
+    }
+}
+
+impl Eq for BySession {}
 
 pub(crate) type Filters = BTreeMap<String, Qos>;
 
@@ -65,7 +95,7 @@ impl Leases {
         waker: &Waker,
     ) -> Poll<Result<Lease, Failure>> {
         let mut state = self.state.lock();
-        let Some(holder) = state.held.get(session) else {
+        let Some(BySession(holder)) = state.held.get(session) else {
             return Poll::Ready(Ok(self.grant(&mut state, session.clone(), Some(login), waker)));
         };
         if holder.login.as_deref().is_some_and(|other| other != login) {
@@ -74,7 +104,8 @@ impl Leases {
                 "the client id belongs to another user",
             )));
         }
-        let mut successors = holder.successors.lock();
+        let mut extras = holder.extras.lock();
+        let successors = &mut extras.get().successors;
         if !successors.iter().any(|successor| successor.will_wake(waker)) {
             successors.push(waker.clone());
         }
@@ -84,7 +115,7 @@ impl Leases {
     }
 
     pub(crate) fn condemn(&self, session: &SessionId) {
-        if let Some(holder) = self.state.lock().held.get(session) {
+        if let Some(BySession(holder)) = self.state.lock().held.get(session) {
             holder.condemned.store(true, Ordering::Relaxed);
         }
     }
@@ -92,15 +123,16 @@ impl Leases {
     /// The ids of the clients that are connected.
     pub(crate) fn online(&self, vhost: &str) -> Vec<Arc<str>> {
         let state = self.state.lock();
-        let held =
-            state.held.iter().filter(|(session, holder)| holder.login.is_some() && *session.vhost == *vhost);
-        held.map(|(session, _)| session.client_id.clone()).collect()
+        let clients =
+            state.held.iter().filter(|held| held.0.login.is_some() && *held.0.session.vhost == *vhost);
+        clients.map(|held| held.0.session.client_id.clone()).collect()
     }
 
     /// The login of a session's client, and the filters that it has [shown](Lease::show_filter).
     pub(crate) fn holder(&self, session: &SessionId) -> Option<(Arc<str>, Filters)> {
-        let holder = self.state.lock().held.get(session)?.clone();
-        Some((holder.login.as_deref()?.into(), *holder.filters.lock().clone().unwrap_or_default()))
+        let holder = self.state.lock().held.get(session)?.0.clone();
+        let filters = holder.extras.lock().peek().map(|extras| extras.filters.clone());
+        Some((holder.login.as_deref()?.into(), filters.unwrap_or_default()))
     }
 
     /// A session whose time has come.
@@ -138,15 +170,14 @@ impl Leases {
         let due_at = state.timers.remove(&session).unwrap_or(Timestamp::NEVER);
         state.by_time.remove(&(due_at, session.clone()));
         let holder = Arc::new(Holder {
-            session: session.clone(),
+            session,
             login: login.map(Box::from),
             waker: waker.clone(),
             evicted: AtomicBool::new(false),
             condemned: AtomicBool::new(false),
-            successors: Mutex::default(),
-            filters: Mutex::default(),
+            extras: Mutex::default(),
         });
-        state.held.insert(session, holder.clone());
+        state.held.insert(BySession(holder.clone()));
         Lease { leases: self.clone(), holder, due_at }
     }
 }
@@ -158,10 +189,11 @@ impl Lease {
 
     /// Without a QoS, the filter is gone.
     pub(crate) fn show_filter(&self, filter: &str, qos: Option<Qos>) {
-        let mut filters = self.holder.filters.lock();
+        let mut extras = self.holder.extras.lock();
+        let filters = &mut extras.get().filters;
         match qos {
-            Some(qos) => filters.get_or_insert_default().insert(filter.into(), qos),
-            None => filters.as_mut().and_then(|filters| filters.remove(filter)),
+            Some(qos) => filters.insert(filter.into(), qos),
+            None => filters.remove(filter),
         };
     }
 
@@ -181,6 +213,10 @@ impl Drop for Lease {
         state.held.remove(self.session());
         self.leases.set_timer(&mut state, self.session().clone(), self.due_at);
         drop(state);
-        self.holder.successors.lock().drain(..).for_each(Waker::wake);
+        std::mem::take(&mut *self.holder.extras.lock())
+            .into_inner()
+            .successors
+            .into_iter()
+            .for_each(Waker::wake);
     }
 }

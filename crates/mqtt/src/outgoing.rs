@@ -83,7 +83,7 @@ impl Outgoing<'_> {
 
     #[inline]
     fn write_properties(&self, out: &mut Vec<u8>, alias: Option<&Alias>, now: Timestamp) -> u32 {
-        let length = Length::reserve(out, 0);
+        let length = Length::reserve(out, self.message.properties().encoded_len());
         for &id in self.subscription_ids {
             out.push(property::SUBSCRIPTION_ID);
             write::varint(out, id as usize);

@@ -1,6 +1,5 @@
 //! A PUBLISH's properties to the core's and back. Order and duplicates are kept.
 
-use std::borrow::Cow;
 use std::mem::discriminant;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::address;
 use crate::codec::property::{self as id, Content, List};
-use crate::codec::{MAX_FIELD_BYTES, is_legal_text, write};
+use crate::codec::{MAX_FIELD_BYTES, write};
 
 /// Where programs written for RabbitMQ put the routing key of a topic to reply to.
 const REPLY_TOPIC_HEADER: &[u8] = b"x-reply-to-topic";
@@ -82,7 +81,7 @@ fn write_list(out: &mut Vec<u8>, message: &Message) -> u32 {
                 out.push(flag.into());
                 true
             }),
-            Property::ContentType(text) => once(out, id::CONTENT_TYPE, &|out| field(out, &legal(text))),
+            Property::ContentType(text) => once(out, id::CONTENT_TYPE, &|out| text_field(out, text)),
             Property::CorrelationId(text) => {
                 once(out, id::CORRELATION_DATA, &|out| field(out, &text::unarmour(text)))
             }
@@ -108,13 +107,14 @@ fn write_list(out: &mut Vec<u8>, message: &Message) -> u32 {
     left_out
 }
 
+#[inline(always)]
 fn user_property(out: &mut Vec<u8>, name: &[u8], value: Value<'_>) -> bool {
     whole_or_nothing(out, id::USER_PROPERTY, |out| {
-        is_legal_text(name)
+        text::is_legal(name)
             && field(out, name)
             && match value.as_bytes() {
-                Some(bytes) => field(out, &legal(bytes)),
-                None => field(out, &legal(value.to_text().as_bytes())),
+                Some(bytes) => text_field(out, bytes),
+                None => text_field(out, value.to_text().as_bytes()),
             }
     })
 }
@@ -123,6 +123,7 @@ fn response_topic(out: &mut Vec<u8>, address: &[u8]) -> bool {
     write::text_with(out, |out| address::push_response_topic(out, address))
 }
 
+#[inline(always)]
 fn whole_or_nothing(out: &mut Vec<u8>, id: u8, write: impl FnOnce(&mut Vec<u8>) -> bool) -> bool {
     let start = out.len();
     out.push(id);
@@ -133,10 +134,13 @@ fn whole_or_nothing(out: &mut Vec<u8>, id: u8, write: impl FnOnce(&mut Vec<u8>) 
     whole
 }
 
+#[inline(always)]
 fn field(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
     (bytes.len() <= MAX_FIELD_BYTES).then(|| write::binary(out, bytes)).is_some()
 }
 
-fn legal(text: &[u8]) -> Cow<'_, [u8]> {
-    if is_legal_text(text) { text.into() } else { text::to_base64(text).into_bytes().into() }
+/// In base64, unless MQTT can hold it as it is.
+#[inline(always)]
+fn text_field(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
+    if text::is_legal(bytes) { field(out, bytes) } else { field(out, text::to_base64(bytes).as_bytes()) }
 }

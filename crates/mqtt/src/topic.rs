@@ -1,8 +1,9 @@
 //! Topics to routing keys and back: `/` and `.` swap places, and so do `+` and `*`.
 
+use crossmq_core::text::{is_legal, is_legal_char};
 use percent_encoding::percent_encode_byte;
 
-use crate::codec::{Fault, is_legal_char, is_legal_text};
+use crate::codec::Fault;
 
 /// Appends the routing key of a topic name, if that is what it is.
 #[inline]
@@ -11,7 +12,7 @@ pub(crate) fn push_key(out: &mut Vec<u8>, topic: &[u8]) -> Result<(), Fault> {
 }
 
 pub(crate) fn check_name(topic: &[u8]) -> Result<(), Fault> {
-    Fault::malformed("the topic holds a control character or is not UTF-8").unless(is_legal_text(topic))?;
+    Fault::malformed("the topic holds a control character or is not UTF-8").unless(is_legal(topic))?;
     Fault::malformed("the topic holds a wildcard")
         .unless(!topic.iter().any(|byte| matches!(byte, b'+' | b'#')))
 }
@@ -34,20 +35,6 @@ pub(crate) fn push_topic(out: &mut Vec<u8>, key: &[u8]) {
 /// Appends the name of a queue or an exchange as one level.
 pub(crate) fn push_level(out: &mut Vec<u8>, name: &[u8]) {
     push_escaped(out, name, &['/', '+', '#', '%'], |byte| byte);
-}
-
-/// Whether a filter matches the topic of a routing key. The core does the routing; this only picks a name.
-pub(crate) fn matches(pattern: &[u8], key: &[u8]) -> bool {
-    let mut words = key.split(|&byte| byte == b'.');
-    for wanted in pattern.split(|&byte| byte == b'.') {
-        if wanted == b"#" {
-            return true;
-        }
-        if words.next().is_none_or(|word| wanted != b"*" && wanted != word) {
-            return false;
-        }
-    }
-    words.next().is_none()
 }
 
 /// Leaves `*` of just the four bytes that swap. Each pair differs in its lowest bit only.
@@ -158,19 +145,6 @@ mod tests {
                     assert!(key(&topic).is_err(), "{topic:?}");
                 }
             }
-        }
-    }
-
-    #[test]
-    fn pattern_matches_by_words() {
-        for (pattern, key, expected) in [
-            ("a.*", "a.b", true),
-            ("a.#", "a", true),
-            ("a.*", "a", false),
-            ("a", "a.b", false),
-            ("a", "b", false),
-        ] {
-            assert_eq!(matches(pattern.as_bytes(), key.as_bytes()), expected, "{pattern} {key}");
         }
     }
 

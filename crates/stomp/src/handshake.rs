@@ -90,7 +90,7 @@ impl Handshake {
         let info = ClientInfo {
             protocol: Protocol::Stomp,
             name: request.client_id.take(),
-            peer: Some(self.peer.clone()),
+            peer: Some(self.peer.address),
             ordered: true,
         };
         let client = broker.connect(user, vhost, info, self.waker.clone())?;

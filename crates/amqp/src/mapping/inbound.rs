@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crossmq_core::{Draft, Limits, PropertiesBuf, Property, Protocol, Qos, TOPIC_REPLY_PREFIX, Value};
+use crossmq_core::{Draft, Limits, PropertiesBuf, Property, Protocol, Qos, TOPIC_REPLY_PREFIX, Value, text};
 use nom::number::complete::{be_u8, be_u64};
 
 use super::{OVERFLOW_HEADERS, REPLY_TOPIC_HEADER, RETAIN_HEADER};
@@ -148,8 +148,7 @@ fn take<'a, T>(input: &mut &'a [u8], parser: impl FnOnce(&'a [u8]) -> Parsed<'a,
 /// Printable ASCII is never binary, not even armour that a responder is sending back.
 #[inline]
 pub(super) fn is_binary(id: &[u8]) -> bool {
-    !id.iter().fold(true, |printable, byte| printable & matches!(byte, b' '..=b'~'))
-        && *crossmq_core::text::armour(id) != *id
+    !text::is_printable(id) && *text::armour(id) != *id
 }
 
 fn reply_address<'a>(address: &'a [u8], direct_reply: Option<&'a str>) -> Result<&'a [u8]> {

@@ -2,15 +2,17 @@
 //! as text, or at worst left out and counted.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use crossmq_core::{Draft, Property, Protocol, TOPIC_REPLY_PREFIX, Value, text};
+use foldhash::{HashSet, HashSetExt};
 
 use super::inbound::is_binary;
 use super::{OVERFLOW_HEADERS, REPLY_TOPIC_HEADER, RETAIN_HEADER, ROUTING_KEY_HEADER};
 use crate::wire::content::{self, Field, Fields, HEADER_OVERHEAD_BYTES};
 use crate::wire::method::Envelope;
 use crate::wire::{SHORT_STRING_MAX_BYTES, table, write_short_string, write_sized};
+
+const USUAL_HEADERS: usize = 28;
 
 /// Writes messages as one connection can take them.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +61,12 @@ impl Writer {
 
 #[inline]
 fn is_text(bytes: &[u8]) -> bool {
-    bytes.is_ascii() || str::from_utf8(bytes).is_ok()
+    text::is_printable(bytes) || str::from_utf8(bytes).is_ok()
+}
+
+#[inline(always)]
+fn as_text(bytes: &[u8]) -> Cow<'_, [u8]> {
+    if is_text(bytes) { bytes.into() } else { text::to_base64(bytes).into_bytes().into() }
 }
 
 /// Many clients drop the connection on a short string that is not UTF-8.
@@ -239,7 +246,8 @@ impl<'a> Layout<'a> {
 
     /// The bridge's own headers go first, so that they are neither crowded out nor forged.
     fn write_bridged(&self, headers: &mut Headers<'_>) {
-        let mut names = Names::default();
+        // No name may repeat.
+        let mut names = HashSet::with_capacity(USUAL_HEADERS);
         let mut write = |name: &'a [u8], value: Value<'_>| match names.insert(name) {
             true => headers.write_as_text(name, value),
             false => *headers.left_out += 1,
@@ -273,7 +281,7 @@ struct Headers<'a> {
 }
 
 impl Headers<'_> {
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, name: &[u8], value: Value<'_>) {
         let start = self.out.len();
         table::write_entry(self.out, name, value);
@@ -285,29 +293,10 @@ impl Headers<'_> {
 
     #[inline]
     fn write_as_text(&mut self, name: &[u8], value: Value<'_>) {
-        let name = text::to_text(name);
+        let name = as_text(name);
         match value {
-            Value::Text(bytes) | Value::Untyped(bytes) => {
-                self.write(name.as_bytes(), Value::text(&text::to_text(bytes)));
-            }
-            _ => self.write(name.as_bytes(), value),
-        }
-    }
-}
-
-/// The names in a table, where none may repeat. The usual few are neither hashed nor allocated.
-#[derive(Default)]
-struct Names<'a> {
-    few: [Option<&'a [u8]>; 16],
-    more: Option<HashSet<&'a [u8]>>,
-}
-
-impl<'a> Names<'a> {
-    /// Whether the name is new.
-    fn insert(&mut self, name: &'a [u8]) -> bool {
-        match self.few.iter_mut().find(|slot| slot.is_none_or(|other| other == name)) {
-            Some(slot) => slot.replace(name).is_none(),
-            None => self.more.get_or_insert_default().insert(name),
+            Value::Text(bytes) | Value::Untyped(bytes) => self.write(&name, Value::Text(&as_text(bytes))),
+            _ => self.write(&name, value),
         }
     }
 }

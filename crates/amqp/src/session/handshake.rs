@@ -137,7 +137,7 @@ impl Handshake {
                 self.details.heartbeat_seconds = tune.heartbeat.into();
             }
             (Awaited::Open(user), AMQPMethod::Open(open)) => {
-                let (name, peer) = (self.name.take(), Some(origin.peer.clone()));
+                let (name, peer) = (self.name.take(), Some(origin.peer.address));
                 let info = ClientInfo { protocol: Protocol::Amqp, name, peer, ordered: false };
                 let vhost = open.virtual_host.as_str();
                 let client =
@@ -168,8 +168,7 @@ impl Handshake {
             |name: &str| capabilities.and_then(|table| table.inner().get(name)?.as_bool()) == Some(true);
         self.name = text("connection_name").map(Arc::from);
         let max_depth = origin.server.broker.settings().limits.header_depth;
-        self.details.properties =
-            table::from_arguments(&start.client_properties, max_depth).ok().map(Box::new);
+        self.details.properties = table::from_arguments(&start.client_properties, max_depth).ok();
         self.mechanism = start.mechanism.to_string();
         self.hears_refusal = can("authentication_failure_close");
         self.terms.hears_cancel = can("consumer_cancel_notify");

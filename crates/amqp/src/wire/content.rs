@@ -161,6 +161,9 @@ impl<'a> Content<'a> {
     }
 }
 
+/// Few and large steps keep a large body from being copied again and again.
+const GROWTH: usize = 16;
+
 /// The frames of one message, copied as they arrive. It grows with them, whatever size they claim.
 #[derive(Debug)]
 pub(crate) struct Assembly {
@@ -196,7 +199,12 @@ impl Assembly {
                     "expected content header for class 60, got non content header frame instead",
                 ));
             }
-            (Some((start, size)), frame::BODY) if (end - start) as u64 <= size => {}
+            (Some((start, size)), frame::BODY) if (end - start) as u64 <= size => {
+                if end > self.bytes.capacity() {
+                    let missing = size - (self.bytes.len() - start) as u64;
+                    self.bytes.reserve_exact(missing.min((GROWTH * end) as u64) as usize);
+                }
+            }
             (Some((_, size)), frame::BODY) => {
                 let detail = format_args!("the body is longer than the {size} bytes that its header states");
                 return Err(Exception::hard(Hard::FRAMEERROR, detail));
@@ -241,7 +249,11 @@ pub(crate) fn write_header(
 
 #[inline(always)]
 pub(crate) fn write_body(out: &mut Vec<u8>, channel: u16, body: &[u8], frame_max: u32) {
-    for piece in body.chunks(frame_max as usize - frame::OVERHEAD_BYTES) {
+    let piece_bytes = frame_max as usize - frame::OVERHEAD_BYTES;
+    if body.len() > piece_bytes {
+        out.reserve(body.len() + body.len().div_ceil(piece_bytes) * frame::OVERHEAD_BYTES);
+    }
+    for piece in body.chunks(piece_bytes) {
         frame::write(out, frame::BODY, channel, |out| out.extend_from_slice(piece));
     }
 }

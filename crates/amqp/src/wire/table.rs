@@ -3,7 +3,7 @@
 use amq_protocol::frame::WriteContext;
 use amq_protocol::types::FieldTable;
 use amq_protocol::types::generation::gen_field_table;
-use crossmq_core::{ArrayBuf, TableBuf, Value};
+use crossmq_core::{Array, ArrayBuf, Table, TableBuf, Value};
 use nom::Parser;
 use nom::number::complete::{be_f32, be_f64, be_i8, be_i16, be_i32, be_i64, be_u8, be_u16, be_u32, be_u64};
 
@@ -49,7 +49,12 @@ fn read_entries(mut input: &[u8], depth: Depth, mut each: impl FnMut(&[u8], Valu
     while !input.is_empty() {
         let name;
         (input, name) = short_string(input).map_err(|_| malformed())?;
-        input = read_value(input, depth, |value| each(name, value))?;
+        input = read_value(
+            input,
+            depth,
+            #[inline(always)]
+            |value| each(name, value),
+        )?;
     }
     Ok(())
 }
@@ -58,17 +63,21 @@ fn read_entries(mut input: &[u8], depth: Depth, mut each: impl FnMut(&[u8], Valu
 #[inline(always)]
 fn read_value(input: &[u8], depth: Depth, take: impl FnOnce(Value<'_>)) -> Result<&[u8]> {
     let (&tag, input) = input.split_first().ok_or_else(malformed)?;
-    if !matches!(tag, b'F' | b'A') {
-        let (rest, value) = scalar(tag, input).map_err(|_| malformed())?;
-        take(value);
-        return Ok(rest);
-    }
-    let (rest, inner) = long_string(input).map_err(|_| malformed())?;
-    let depth = depth.deeper()?;
-    match tag {
-        b'F' => take(Value::Table(nested_table(inner, depth)?.as_table())),
-        _ => take(Value::Array(nested_array(inner, depth)?.as_array())),
-    }
+    let (table, array);
+    let (rest, value) = match tag {
+        b'F' | b'A' => {
+            let (rest, inner) = long_string(input).map_err(|_| malformed())?;
+            if tag == b'F' {
+                table = nested_table(inner, depth.deeper()?)?;
+                (rest, Value::Table(table.as_table()))
+            } else {
+                array = nested_array(inner, depth.deeper()?)?;
+                (rest, Value::Array(array.as_array()))
+            }
+        }
+        _ => scalar(tag, input).map_err(|_| malformed())?,
+    };
+    take(value);
     Ok(rest)
 }
 
@@ -113,17 +122,19 @@ fn malformed() -> Exception {
     Exception::hard(Hard::FRAMEERROR, "a field table is cut short or has a value of an unknown type")
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn write_entry(out: &mut Vec<u8>, name: &[u8], value: Value<'_>) {
     write_short_string(out, name);
     write_value(out, value);
 }
 
+#[inline(always)]
 fn write_value(out: &mut Vec<u8>, value: Value<'_>) {
     fn fixed<const N: usize>(out: &mut Vec<u8>, tag: u8, payload: [u8; N]) {
         out.push(tag);
         out.extend_from_slice(&payload);
     }
+    #[inline(always)]
     fn sized(out: &mut Vec<u8>, tag: u8, payload: impl FnOnce(&mut Vec<u8>)) {
         out.push(tag);
         write_sized(out, payload);
@@ -147,9 +158,17 @@ fn write_value(out: &mut Vec<u8>, value: Value<'_>) {
         }
         Value::Timestamp(seconds) => fixed(out, b'T', seconds.to_be_bytes()),
         Value::Null => out.push(b'V'),
-        Value::Array(array) => sized(out, b'A', |out| array.iter().for_each(|item| write_value(out, item))),
-        Value::Table(table) => {
-            sized(out, b'F', |out| table.iter().for_each(|(name, item)| write_entry(out, name, item)));
-        }
+        Value::Array(array) => sized(out, b'A', |out| write_array(out, array)),
+        Value::Table(table) => sized(out, b'F', |out| write_table(out, table)),
     }
+}
+
+#[inline(never)]
+fn write_array(out: &mut Vec<u8>, array: Array<'_>) {
+    array.iter().for_each(|item| write_value(out, item));
+}
+
+#[inline(never)]
+fn write_table(out: &mut Vec<u8>, table: Table<'_>) {
+    table.iter().for_each(|(name, item)| write_entry(out, name, item));
 }

@@ -12,8 +12,6 @@ use crate::vhost::{Topology, Work};
 pub(crate) struct Author {
     pub(crate) user: Arc<str>,
     pub(crate) client_id: Option<Arc<str>>,
-    /// Its rights are then known only while it is connected.
-    pub(crate) by_token: bool,
 }
 
 impl Rights<'_> {

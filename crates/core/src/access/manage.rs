@@ -285,7 +285,7 @@ fn enforce(vhost: &Arc<Vhost>, concerned: &Concerned, now: Timestamp) {
                 topology.remove(Edit::DeleteQueue(&queue), work);
             }
             let is_concerned = |binding: &&Arc<Binding>| {
-                binding.author.as_ref().is_some_and(|author| !author.by_token && concerned.changed.contains(&author.user))
+                !binding.by_token && binding.author.as_ref().is_some_and(|author| concerned.changed.contains(&author.user))
             };
             let bindings = topology.exchanges.iter().flat_map(|(_, exchange)| &exchange.outbound);
             let bindings = bindings.filter(is_concerned).cloned().collect();

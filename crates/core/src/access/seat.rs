@@ -9,10 +9,10 @@ use crate::Error;
 use crate::vhost::Vhost;
 
 /// A connection's place within the limits of its user and of its vhost.
-pub(crate) struct Seat(Arc<Vhost>, Arc<str>);
+pub(crate) struct Seat(Arc<Vhost>, Arc<User>);
 
 impl Seat {
-    pub(crate) fn take(vhost: &Arc<Vhost>, user: &User) -> Result<Self, Error> {
+    pub(crate) fn take(vhost: &Arc<Vhost>, user: &Arc<User>) -> Result<Self, Error> {
         let directory = &vhost.node.directory;
         let limit = |limits: Quota| limits.max_connections.map_or(usize::MAX, |limit| limit as usize);
         let (own, shared) = (limit(user.account.limits), limit(directory.vhost_limits(&vhost.name)));
@@ -21,14 +21,14 @@ impl Seat {
         Error::check_room("connections to this vhost", connections.by_vhost.get(&vhost.name), shared)?;
         connections.by_user.add(&user.name);
         connections.by_vhost.add(&vhost.name);
-        Ok(Self(vhost.clone(), user.name.clone()))
+        Ok(Self(vhost.clone(), user.clone()))
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
         let mut connections = self.0.node.directory.connections.lock();
-        connections.by_user.remove(&self.1);
+        connections.by_user.remove(&self.1.name);
         connections.by_vhost.remove(&self.0.name);
     }
 }

@@ -1,9 +1,8 @@
 //! The one meaning of "accepted": every target queue has the message, and what must be durable is synced.
 
-use std::collections::VecDeque;
 use std::task::Poll;
 
-use super::{Client, Event};
+use super::{Client, Pending};
 use crate::storage::Position;
 use crate::vhost::{Fate, Report};
 use crate::{Error, Message};
@@ -35,15 +34,9 @@ pub(super) enum Awaited {
     Barrier(Scope),
 }
 
+/// How far the storage must get for each scope, and how far it has got.
 #[derive(Default)]
 pub(super) struct Acceptance {
-    /// Tokens of the calls since the last flush.
-    pub(super) awaited: Vec<(u64, Awaited)>,
-    /// Answers that wait for a sync, or behind one that does, or for a pause to end.
-    syncing: VecDeque<(Position, u64, Outcome)>,
-    pub(super) ready: VecDeque<Event>,
-    /// Whether a note or memo has been gathered since the last flush.
-    pub(super) defining: bool,
     pub(super) defined: Position,
     pub(super) written: Position,
     /// Known to be synced.
@@ -57,23 +50,14 @@ impl Acceptance {
             Scope::Everything => self.defined.max(self.written),
         }
     }
-
-    pub(super) fn shrink(&mut self) {
-        if self.ready.is_empty() {
-            self.ready = VecDeque::new();
-        }
-        if self.syncing.is_empty() {
-            self.syncing = VecDeque::new();
-        }
-    }
 }
 
 impl Client {
-    /// Asks for an [`Event::Accepted`] once what this client has done so far is synced: at once if none
+    /// Asks for an [`Event::Accepted`](super::Event) once what this client has done so far is synced: at once if none
     /// of it concerned the disk.
     #[inline]
     pub fn barrier(&mut self, token: u64, scope: Scope) {
-        self.acceptance.awaited.push((token, Awaited::Barrier(scope)));
+        self.pending.get().awaited.push((token, Awaited::Barrier(scope)));
     }
 
     /// The same wait for a session that holds its input meanwhile. The waker is woken when it ends.
@@ -100,16 +84,16 @@ impl Client {
 
     /// Answers the awaited calls of a flush that was appended at `position`.
     pub(super) fn answer(&mut self, mut report: Report, position: Position) {
-        let acceptance = &mut self.acceptance;
+        let (paused, ordered) = (self.is_paused(), self.mailbox.info.ordered);
+        let (acceptance, Pending { awaited, defining, syncing, answers, .. }) =
+            (&mut self.acceptance, self.pending.get());
         acceptance.written = acceptance.written.max(position);
-        let defining = std::mem::take(&mut acceptance.defining);
+        let defining = std::mem::take(defining);
         if defining {
             acceptance.defined = acceptance.defined.max(position);
         }
-        let awaited = std::mem::take(&mut acceptance.awaited);
-        let (paused, ordered) = (self.publishing.is_paused(), self.mailbox.info.ordered);
-        acceptance.ready.reserve(awaited.len());
-        for (token, awaited) in awaited {
+        answers.reserve(awaited.len());
+        for (token, awaited) in std::mem::take(awaited) {
             let (wait_for, outcome, withheld) = match awaited {
                 Awaited::Barrier(scope) => (acceptance.position(scope), Outcome::Routed, false),
                 Awaited::Publish(index) => {
@@ -122,10 +106,10 @@ impl Client {
                     (if *stored || defining { position } else { Position::default() }, outcome, paused)
                 }
             };
-            if withheld || wait_for > acceptance.synced || (ordered && !acceptance.syncing.is_empty()) {
-                acceptance.syncing.push_back((wait_for, token, outcome));
+            if withheld || wait_for > acceptance.synced || (ordered && !syncing.is_empty()) {
+                syncing.push_back((wait_for, token, outcome));
             } else {
-                acceptance.ready.push_back(Event::Accepted { token, outcome });
+                answers.push_back((token, outcome));
             }
         }
     }
@@ -133,13 +117,13 @@ impl Client {
     /// A paused publisher is slowed by getting no answers.
     #[inline]
     pub(super) fn release_synced(&mut self) {
-        while let Some(&(position, ..)) = self.acceptance.syncing.front()
-            && !self.publishing.is_paused()
+        while let Some(&(position, ..)) = self.pending.get().syncing.front()
+            && !self.is_paused()
             && let Poll::Ready(synced) = self.poll_position(position)
-            && let Some((_, token, outcome)) = self.acceptance.syncing.pop_front()
+            && let Some((_, token, outcome)) = self.pending.get().syncing.pop_front()
         {
             let outcome = synced.map_or_else(|error| Outcome::Failed(Box::new(error)), |()| outcome);
-            self.acceptance.ready.push_back(Event::Accepted { token, outcome });
+            self.pending.get().answers.push_back((token, outcome));
         }
     }
 }

@@ -38,11 +38,7 @@ impl Actor {
     }
 
     pub(super) fn author(&self) -> Author {
-        Author {
-            user: self.user.name.clone(),
-            client_id: self.client_id.clone(),
-            by_token: self.user.is_token(),
-        }
+        Author { user: self.user.name.clone(), client_id: self.client_id.clone() }
     }
 
     /// Whether there is room for one more of its queues.
@@ -113,7 +109,7 @@ impl Client {
             (QueueKind::Subscription { keeper: None }, Some(actor)) if right != Right::Configure => {
                 let topology = self.vhost.topology();
                 let mut bindings =
-                    topology.bound(queue, &self.vhost).into_iter().flat_map(|bound| &bound.bindings);
+                    topology.bound(queue, &self.vhost).into_iter().flat_map(|bound| bound.bindings.iter());
                 if bindings.all(|binding| {
                     binding.guard == actor.guard(&topology, &self.vhost, &binding.source, &binding.key)
                 }) {
@@ -137,7 +133,7 @@ impl Client {
     pub(super) fn authorize_keys(&self, allowed: &Names, draft: &Draft<'_>) -> Result<(), Error> {
         // An expression costs more than a comparison with the message before, which has passed already.
         let is_repeat = || {
-            let before = self.publishing.staged.last().filter(|_| matches!(allowed, Names::Matching(_)));
+            let before = self.staged().last().filter(|_| matches!(allowed, Names::Matching(_)));
             before.is_some_and(|before| {
                 (before.exchange(), before.routing_key()) == (draft.exchange, draft.routing_key)
             })
@@ -260,22 +256,20 @@ impl Client {
             let nobody =
                 User::new(Account { name: old.name.to_string(), ..Account::default() }, Origin::Stored);
             self.user = Some(nobody.map_or(old, Arc::new));
-            self.publishing.forget_exchanges();
+            self.forget_exchanges();
             self.depart(super::Departure::AccessRevoked);
-            self.events.push_back(Event::Closed(reason));
+            self.pending.get().events.push_back(Event::Closed(reason));
         }
     }
 
     /// Fails if it is doing something that it no longer may.
     fn adopt_rights(&mut self) -> Result<(), Error> {
-        self.publishing.forget_exchanges();
+        self.forget_exchanges();
         self.user.iter().try_for_each(|user| self.vhost.check_entry(user))?;
         let consumed = self.sources.iter().filter(|(_, source)| source.seat.is_some());
         let queues: Vec<_> = consumed.map(|(_, source)| source.queue.clone()).collect();
         queues.iter().try_for_each(|queue| self.authorize_reading(queue))?;
-        if self.sources.contains(self.current as usize) {
-            self.screen(self.current);
-        }
+        self.screen();
         Ok(())
     }
 
@@ -284,7 +278,8 @@ impl Client {
         self.authorize_queue(Right::Read, queue)?;
         let Some(user) = self.user.clone().filter(|user| user.is_token()) else { return Ok(()) };
         self.edit(|topology, work| {
-            let bindings = topology.bound(queue, work.vhost).into_iter().flat_map(|bound| &bound.bindings);
+            let bindings =
+                topology.bound(queue, work.vhost).into_iter().flat_map(|bound| bound.bindings.iter());
             let own = bindings
                 .filter(|binding| binding.author.as_ref().is_some_and(|author| author.user == user.name));
             let own = own.cloned().collect();
@@ -300,15 +295,17 @@ impl Client {
         let own = user.account().limits.max_publish_rate;
         let shared = std::num::NonZeroU32::new(self.vhost.publish_rate.load(Ordering::Relaxed));
         if let Some(rate) = own.into_iter().chain(shared).min() {
-            let start = self.paced_until_nanos.max(self.now.0.saturating_mul(NANOS_PER_MILLI));
-            self.paced_until_nanos = start.saturating_add(NANOS_PER_SECOND / u64::from(rate.get()));
+            let paced_until_nanos = &mut self.publishing.get().paced_until_nanos;
+            let start = (*paced_until_nanos).max(self.now.0.saturating_mul(NANOS_PER_MILLI));
+            *paced_until_nanos = start.saturating_add(NANOS_PER_SECOND / u64::from(rate.get()));
         }
     }
 
     /// When it may publish again, if it is over its rate.
     #[inline]
     pub(super) fn paced_until(&self) -> Option<Timestamp> {
-        let at = Timestamp(self.paced_until_nanos.checked_sub(NANOS_PER_SECOND)? / NANOS_PER_MILLI + 1);
+        let at_nanos = self.publishing.peek()?.paced_until_nanos.checked_sub(NANOS_PER_SECOND)?;
+        let at = Timestamp(at_nanos / NANOS_PER_MILLI + 1);
         (at > self.now).then_some(at)
     }
 

@@ -42,6 +42,7 @@ impl Client {
         let actor = self.actor();
         let is_shared = matches!(target, BindTarget::Queue(queue) if queue.0.is_subscription() && queue.keeper().is_none());
         binding.author = actor.as_ref().filter(|_| !is_shared).map(Actor::author);
+        binding.by_token = binding.author.is_some() && self.user.as_ref().is_some_and(|user| user.is_token());
         let asked = Arguments(arguments).read("x-retained", "a boolean", Value::as_bool)? == Some(true);
         self.edit(|topology, work| {
             // The same names as the topology's, so that a binding holds no copy of them.
@@ -129,6 +130,7 @@ impl Client {
             arguments,
             options,
             author: None,
+            by_token: false,
             guard: None,
         })
     }

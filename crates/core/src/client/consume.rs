@@ -9,8 +9,7 @@ use super::{Client, QueueHandle, Selection, Verdict};
 use crate::numbered::Numbered;
 use crate::queue::rules::Arguments;
 use crate::queue::{Consumer, Queue, Settlement, Window};
-use crate::storage::Entry;
-use crate::{AckMode, Error, Table};
+use crate::{AckMode, Error, OnDemand, Table};
 
 /// A group of consumers that share a series of delivery tags and a prefetch. The id is reused after it closes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +33,7 @@ pub struct ConsumeOptions<'a> {
 pub(super) struct Channel {
     pub(super) last_tag: u64,
     /// By delivery tag.
-    pub(super) held: Numbered<Held>,
+    pub(super) held: OnDemand<Numbered<Held>>,
     pub(super) held_bytes: usize,
     pub(super) window: Arc<Window>,
     pub(super) consumers: smallvec::SmallVec<[u32; 4]>,
@@ -52,8 +51,6 @@ pub(super) struct Source {
     pub(super) uses_window: bool,
     pub(super) ack: AckMode,
     pub(super) timeout: Option<Duration>,
-    /// Collected from the queue and not yet delivered.
-    pub(super) collected: std::vec::IntoIter<Entry>,
     /// Deliveries whose settlement the queue has not heard of.
     pub(super) unsettled: u32,
     pub(super) settlement: Settlement,
@@ -142,8 +139,7 @@ impl Client {
     fn leave_queue(&mut self, id: u32) {
         let source = &mut self.sources[id as usize];
         let Some(seat) = source.seat.take() else { return };
-        let (unsent, settlement) =
-            (std::mem::take(&mut source.collected).collect(), source.take_settlement());
+        let (unsent, settlement) = (self.pending.get().take_collected(id), source.take_settlement());
         let (queue, channel, settled) = (source.queue.clone(), source.channel as usize, settlement.count);
         if source.unsettled == 0 {
             self.sources.remove(id as usize);
@@ -170,7 +166,6 @@ impl Client {
             uses_window: false,
             ack,
             timeout: queue.0.rules().consumer_timeout.or(default),
-            collected: Vec::new().into_iter(),
             unsettled: 0,
             settlement: Settlement::default(),
         }
@@ -197,6 +192,11 @@ impl Source {
 }
 
 impl Channel {
+    #[inline]
+    pub(super) fn held_mut(&mut self, tag: u64) -> Option<&mut Held> {
+        self.held.peek_mut()?.get_mut(tag)
+    }
+
     pub(super) fn end_stall(&mut self, due: &mut std::collections::VecDeque<u32>) {
         if std::mem::take(&mut self.stalled) {
             due.extend(&self.consumers);

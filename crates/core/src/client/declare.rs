@@ -241,7 +241,7 @@ impl Client {
 
     /// Whether the name is taken, whoever may use the queue. It costs no flush, so a publisher can ask often.
     pub fn has_queue(&self, name: &[u8]) -> bool {
-        self.vhost.topology().queue_slot(name).is_some()
+        self.vhost.topology().queues.slot(name).is_some()
     }
 
     /// An existing queue by name.
@@ -309,8 +309,9 @@ impl Client {
     /// stored atomically with the publishes and settlements of the same flush, whose answers wait for it.
     pub fn set_note(&mut self, queue: &QueueHandle, name: &[u8], value: Option<&[u8]>) {
         if queue.is_durable() {
-            queue.0.set_note(name, value, &mut self.changes);
-            self.acceptance.defining = true;
+            let pending = self.pending.get();
+            queue.0.set_note(name, value, &mut pending.changes);
+            pending.defining = true;
         }
     }
 }

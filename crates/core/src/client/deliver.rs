@@ -3,8 +3,9 @@
 use std::task::Poll;
 
 use super::consume::Source;
-use super::{ChannelId, Client, ConsumerId, Event, QueueHandle};
+use super::{ChannelId, Client, ConsumerId, Event, Pending, QueueHandle};
 use crate::message::Notable;
+use crate::numbered::Numbered;
 use crate::queue::entry::{NAMED, REDELIVERED, RETAIN, STORED};
 use crate::storage::Entry;
 use crate::{AckMode, Draft, Error, MemoryLevel, Message, Property, Qos, Timestamp, Value};
@@ -63,11 +64,9 @@ impl Client {
     #[inline(always)]
     pub fn next_delivery(&mut self) -> Option<Delivery<'_>> {
         loop {
-            if let Some(source) = self.sources.get_mut(self.current as usize) {
-                match source.collected.next() {
-                    Some(entry) => return self.hand_out(self.current, entry),
-                    None => source.collected = Vec::new().into_iter(),
-                }
+            let Pending { collected, current, .. } = self.pending.get();
+            if let (Some(entry), source) = (collected.next(), *current) {
+                return self.hand_out(source, entry);
             }
             self.collect()?;
         }
@@ -75,9 +74,11 @@ impl Client {
 
     /// Moves on to the next source that is due. `None` if there is none.
     fn collect(&mut self) -> Option<()> {
-        self.due.extend(self.mailbox.collect());
-        let id = self.due.pop_front()?;
-        self.current = id;
+        let pending = self.pending.get();
+        pending.due.extend(self.mailbox.collect());
+        pending.collected = Vec::new().into_iter();
+        pending.current = pending.due.pop_front()?;
+        let id = pending.current;
         let Some(source @ &Source { seat: Some(seat), .. }) = self.sources.get(id as usize) else {
             return Some(());
         };
@@ -94,12 +95,12 @@ impl Client {
         }
         match self.work_now(|work| source.queue.lock(work).collect(seat)).0 {
             Some(entries) => {
-                self.sources[id as usize].collected = entries.into_iter();
-                self.screen(id);
+                self.pending.get().collected = entries.into_iter();
+                self.screen();
             }
             None => {
                 self.cancel(ConsumerId(id));
-                self.events.push_back(Event::Cancelled(ConsumerId(id)));
+                self.pending.get().events.push_back(Event::Cancelled(ConsumerId(id)));
             }
         }
         Some(())
@@ -108,7 +109,7 @@ impl Client {
     /// A consumer that acknowledges in large batches settles nothing until it gets more.
     pub(super) fn review_stalls(&mut self) {
         if self.vhost.node.pressure().memory == MemoryLevel::Ample {
-            self.channels.iter_mut().for_each(|(_, channel)| channel.end_stall(&mut self.due));
+            self.channels.iter_mut().for_each(|(_, channel)| channel.end_stall(&mut self.pending.get().due));
         }
         self.awaits_memory = self.channels.iter().any(|(_, channel)| channel.stalled);
     }
@@ -118,24 +119,25 @@ impl Client {
         let source = self.sources.get_mut(id as usize)?;
         let channel = self.channels.get_mut(source.channel as usize)?;
         channel.last_tag += 1;
-        self.unreported.delivered += 1;
+        let Pending { changes, in_hand, unreported, .. } = self.pending.get();
+        unreported.delivered += 1;
         if entry.marks.returns > 0 {
             entry.message = with_delivery_count(&entry);
         }
         let (marks, qos, awaits_ack) = (entry.marks, source.ack.qos_of(&entry), source.ack.awaits(&entry));
         let message = if awaits_ack {
             if marks.has(STORED) {
-                self.changes.delivered(entry.list(source.queue.id), entry.sequence);
+                changes.delivered(entry.list(source.queue.id), entry.sequence);
             }
             let timeout_at = source.timeout.map_or(Timestamp::NEVER, |timeout| self.now + timeout);
             self.timeout_at = self.timeout_at.min(timeout_at);
             source.unsettled += 1;
             channel.held_bytes += entry.message.size();
-            channel.held.push(channel.last_tag, Held { entry, source: id, reserved: false, timeout_at });
-            &channel.held.last()?.entry.message
+            let held = Held { entry, source: id, reserved: false, timeout_at };
+            &channel.held.get().push(channel.last_tag, held).entry.message
         } else {
-            entry.forget(source.queue.id, &mut self.changes);
-            self.in_hand.insert(entry.message)
+            entry.forget(source.queue.id, changes);
+            in_hand.insert(entry.message)
         };
         Some(Delivery {
             message,
@@ -168,13 +170,13 @@ impl Client {
         let ack = if will_settle { AckMode::Always } else { AckMode::Never };
         let id = self.sources.insert(self.source(channel, queue, ack)) as u32;
         // The next flush removes the source if nothing of it is held.
-        self.settled.push(id);
+        self.pending.get().settled.push(id);
         Poll::Ready(Ok(self.hand_out(id, entry).map(|delivery| (delivery, left))))
     }
 
     /// The message of a delivery that is not settled yet.
     pub fn held_message(&mut self, channel: ChannelId, tag: DeliveryTag) -> Option<&Message> {
-        Some(&self.channels.get_mut(channel.0 as usize)?.held.get_mut(tag.0)?.entry.message)
+        Some(&self.channels.get_mut(channel.0 as usize)?.held_mut(tag.0)?.entry.message)
     }
 
     /// Leaves a number on an unsettled delivery, which comes back if it is delivered again, after a restart
@@ -182,11 +184,12 @@ impl Client {
     /// consumer. Tells whether it is stored, so that a barrier would have something to wait for.
     #[inline]
     pub fn set_memo(&mut self, channel: ChannelId, tag: DeliveryTag, memo: u32) -> bool {
-        let held = self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.held.get_mut(tag.0));
+        let held = self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.held_mut(tag.0));
         let Some(Held { entry, source, .. }) = held else { return false };
         entry.marks.memo = memo;
-        entry.save_marks(self.sources[*source as usize].queue.id, &mut self.changes);
-        self.acceptance.defining |= entry.marks.has(STORED);
+        let pending = self.pending.get();
+        entry.save_marks(self.sources[*source as usize].queue.id, &mut pending.changes);
+        pending.defining |= entry.marks.has(STORED);
         entry.marks.has(STORED)
     }
 
@@ -202,7 +205,7 @@ impl Client {
         self.flush();
         let unknown = || Error::UnknownTag(tag.0);
         let new = self.sources.get(consumer.0 as usize).ok_or_else(unknown)?;
-        let held = self.channels[new.channel as usize].held.get_mut(tag.0).ok_or_else(unknown)?;
+        let held = self.channels[new.channel as usize].held_mut(tag.0).ok_or_else(unknown)?;
         let old = &self.sources[held.source as usize];
         let mut work = crate::vhost::Work::new(&self.vhost, self.now, Default::default());
         held.entry.forget(old.queue.id, &mut work.changes);
@@ -217,19 +220,23 @@ impl Client {
         let old = std::mem::replace(&mut held.source, consumer.0);
         self.sources[old as usize].unsettled -= 1;
         self.sources[consumer.0 as usize].unsettled += 1;
-        self.settled.push(old);
+        self.pending.get().settled.push(old);
         Ok(())
     }
 
     pub(super) fn find_timeouts(&mut self) {
         self.timeout_at = Timestamp::NEVER;
         for (key, channel) in &self.channels {
-            let Some(first) = channel.held.values().min_by_key(|held| held.timeout_at) else { continue };
+            let held = channel.held.peek().into_iter().flat_map(Numbered::values);
+            let Some(first) = held.min_by_key(|held| held.timeout_at) else { continue };
             if first.timeout_at > self.now {
                 self.timeout_at = self.timeout_at.min(first.timeout_at);
             } else {
                 let after = self.sources[first.source as usize].timeout.unwrap_or_default();
-                self.events.push_back(Event::TimedOut { channel: ChannelId(key as u32), after });
+                self.pending
+                    .get()
+                    .events
+                    .push_back(Event::TimedOut { channel: ChannelId(key as u32), after });
             }
         }
     }

@@ -20,6 +20,7 @@ mod declare;
 mod deliver;
 mod mailbox;
 mod manage;
+mod pending;
 mod presence;
 mod profile;
 mod publish;
@@ -27,13 +28,14 @@ mod screen;
 mod settle;
 mod transaction;
 
-use std::collections::VecDeque;
 use std::mem::take;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
 use slab::Slab;
+use smallvec::SmallVec;
 
 use self::acceptance::Acceptance;
 pub use self::acceptance::{Outcome, Scope};
@@ -43,6 +45,7 @@ pub use self::consume::{ChannelId, ConsumeOptions, ConsumerId};
 pub use self::declare::{QueueHandle, SubscriptionOptions};
 pub use self::deliver::{Delivery, DeliveryTag};
 pub(crate) use self::mailbox::Mailbox;
+use self::pending::Pending;
 pub use self::presence::Departure;
 pub use self::profile::{ChannelDetails, ConnectionDetails};
 use self::publish::Publishing;
@@ -50,10 +53,9 @@ pub use self::settle::{Selection, Verdict};
 pub use self::transaction::Transaction;
 use crate::access::Seat;
 use crate::queue::Queue;
-use crate::session::Peer;
 use crate::storage::Position;
 use crate::vhost::{Changes, Edit, Publisher, Report, Vhost, Work};
-use crate::{Error, Message, Protocol, Settings, Timestamp, User};
+use crate::{Error, OnDemand, Protocol, Settings, Timestamp, User};
 
 /// How often a client that is held up by the state of the machine looks at it again.
 const REVIEW_EVERY: Duration = Duration::from_millis(200);
@@ -63,7 +65,7 @@ pub struct ClientInfo {
     pub protocol: Protocol,
     /// The client id or connection name, if it gave one.
     pub name: Option<Arc<str>>,
-    pub peer: Option<Peer>,
+    pub peer: Option<SocketAddr>,
     /// Whether [`Event::Accepted`] must come in the order of the calls, though one then waits for another's sync.
     pub ordered: bool,
 }
@@ -95,31 +97,21 @@ pub struct Client {
     user: Option<Arc<User>>,
     /// Its place within the limits on connections.
     _seat: Option<Seat>,
-    /// When all that it has published would have been due, at its rate limit.
-    paced_until_nanos: u64,
     mailbox: Arc<Mailbox>,
     now: Timestamp,
-    publishing: Publishing,
+    /// From its first message on.
+    publishing: OnDemand<Publishing>,
+    /// The id of the queue whose no-local bindings skip what it publishes.
+    own_subscription: Option<u64>,
     acceptance: Acceptance,
     channels: Slab<Channel>,
     sources: Slab<Source>,
-    /// The source whose collected entries are being delivered.
-    current: u32,
-    /// Sources that have, or may have, something to deliver after it.
-    due: VecDeque<u32>,
-    /// Sources with settlements that their queues have not heard of.
-    settled: Vec<u32>,
-    /// The last delivery that needed no acknowledgement, while the adapter writes it.
-    in_hand: Option<Message>,
+    pending: OnDemand<Pending>,
     /// No delivery times out before this.
     timeout_at: Timestamp,
     /// Whether a channel may be stalled only because memory is tight.
     awaits_memory: bool,
-    changes: Changes,
-    events: VecDeque<Event>,
-    exclusive_queues: Vec<Arc<Queue>>,
-    /// Of this turn.
-    unreported: crate::Traffic,
+    exclusive_queues: SmallVec<[Arc<Queue>; 1]>,
 }
 
 impl Client {
@@ -145,23 +137,17 @@ impl Client {
             vhost,
             user,
             _seat: seat,
-            paced_until_nanos: 0,
             mailbox,
             now: Timestamp::default(),
-            publishing: Publishing::default(),
+            publishing: OnDemand::default(),
+            own_subscription: None,
             acceptance: Acceptance::default(),
             channels: Slab::with_capacity(1),
             sources: Slab::with_capacity(1),
-            current: 0,
-            due: VecDeque::new(),
-            settled: Vec::new(),
-            in_hand: None,
+            pending: OnDemand::default(),
             timeout_at: Timestamp::NEVER,
             awaits_memory: false,
-            changes: Changes::default(),
-            events: VecDeque::new(),
-            exclusive_queues: Vec::new(),
-            unreported: Default::default(),
+            exclusive_queues: SmallVec::new(),
         })
     }
 
@@ -201,19 +187,26 @@ impl Client {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next_event(&mut self) -> Option<Event> {
-        if let Some(accepted) = self.acceptance.ready.pop_front() {
-            return Some(accepted);
+        if self.pending.get().answers.is_empty() {
+            self.look_for_events();
         }
+        let Pending { answers, events, .. } = self.pending.get();
+        answers
+            .pop_front()
+            .map(|(token, outcome)| Event::Accepted { token, outcome })
+            .or_else(|| events.pop_front())
+    }
+
+    fn look_for_events(&mut self) {
         self.flush();
         self.review_pause();
-        self.events.extend(self.mailbox.take_dismissal().map(Event::Closed));
+        self.pending.get().events.extend(self.mailbox.take_dismissal().map(Event::Closed));
         if self.timeout_at <= self.now {
             self.find_timeouts();
         }
         self.release_synced();
-        self.acceptance.ready.pop_front().or_else(|| self.events.pop_front())
     }
 
     /// Completes what was gathered and gives back every buffer. Gives the time by which it needs a turn.
@@ -221,14 +214,13 @@ impl Client {
         self.flush();
         self.release_synced();
         self.report_traffic();
-        self.in_hand = None;
-        if !self.events.is_empty() || !self.acceptance.ready.is_empty() {
+        let pending = self.pending.get();
+        pending.in_hand = None;
+        if pending.has_events() {
             self.mailbox.waker.wake_by_ref();
         }
-        self.acceptance.shrink();
-        self.events.shrink_to_fit();
-        self.due.shrink_to(4);
-        let is_held_up = self.awaits_memory || self.publishing.is_paused();
+        self.pending.release_if(Pending::is_idle);
+        let is_held_up = self.awaits_memory || self.is_paused();
         let review_at = if is_held_up { self.now + REVIEW_EVERY } else { Timestamp::NEVER };
         self.timeout_at.min(review_at).min(self.access_deadline())
     }
@@ -236,28 +228,27 @@ impl Client {
     /// Makes all that was gathered take effect.
     #[inline]
     pub fn flush(&mut self) {
-        let is_idle = self.publishing.staged.is_empty()
-            && self.settled.is_empty()
-            && self.changes.is_empty()
-            && self.acceptance.awaited.is_empty();
-        if !is_idle {
+        if self.pending.peek().is_some_and(Pending::has_gathered) {
             self.flush_gathered();
         }
     }
 
     fn flush_gathered(&mut self) {
-        let Self { vhost, publishing, sources, channels, settled, due, .. } = self;
-        let mut work = Work::new(vhost, self.now, take(&mut self.changes));
+        let Self { vhost, sources, channels, .. } = self;
+        let Pending { staged, settled, changes, due, unreported, .. } = self.pending.get();
+        let mut work = Work::new(vhost, self.now, take(changes));
         settle::tell_queues(take(settled), sources, channels, due, &mut work);
-        let report = match publishing.take_staged() {
+        let report = match take(staged) {
             messages if messages.is_empty() => Report::default(),
-            messages => work.publish(messages, Publisher::Client(publishing.own_subscription)),
+            messages => work.publish(messages, Publisher::Client(self.own_subscription)),
         };
         work.finish();
         let (position, wrote) = (work.position, work.wrote);
         drop(work);
-        self.unreported.published += report.messages.len() as u64;
-        self.consider_pause(&report, wrote);
+        if !report.messages.is_empty() {
+            unreported.published += report.messages.len() as u64;
+            self.review_batch(&report, wrote);
+        }
         self.answer(report, position);
     }
 

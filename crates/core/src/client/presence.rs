@@ -89,9 +89,9 @@ impl Client {
         }
         let Mailbox { id, info, profile, .. } = &*self.mailbox;
         let now = self.now.max(profile.connected_at);
-        let peer = info.peer.as_ref().map(|peer| peer.address);
+        let peer = info.peer;
         let host = peer.map(|peer| peer.ip().to_canonical().to_string());
-        let version = profile.lock().details.protocol;
+        let version = profile.lock().protocol;
         let headers = [
             ("connection_id", Some(Value::I64(*id as i64))),
             ("protocol", Some(Value::text(info.protocol.id()))),

@@ -10,7 +10,7 @@ use super::presence::Presence;
 use super::{ChannelId, Client, ConsumerId};
 use crate::queue::Window;
 use crate::traffic::Tally;
-use crate::{TableBuf, Timestamp, Traffic};
+use crate::{OnDemand, TableBuf, Timestamp, Traffic};
 
 #[derive(Clone, Debug, Default)]
 pub struct ConnectionDetails {
@@ -18,7 +18,7 @@ pub struct ConnectionDetails {
     pub protocol: &'static str,
     pub heartbeat_seconds: u32,
     /// What the client says of itself.
-    pub properties: Option<Box<TableBuf>>,
+    pub properties: Option<TableBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,11 +38,31 @@ pub(crate) struct Profile {
 
 #[derive(Default)]
 pub(crate) struct Facts {
-    pub(crate) details: ConnectionDetails,
+    pub(crate) protocol: &'static str,
+    heartbeat_seconds: u32,
     pub(crate) channels: SmallVec<[Arc<Window>; 1]>,
-    pub(crate) exchanges: SmallVec<[Arc<str>; 1]>,
     pub(crate) blocked: bool,
     pub(super) presence: Presence,
+    extras: OnDemand<Extras>,
+}
+
+/// What a device that only listens has none of.
+#[derive(Default)]
+struct Extras {
+    properties: Option<TableBuf>,
+    exchanges: SmallVec<[Arc<str>; 1]>,
+}
+
+impl Facts {
+    pub(crate) fn details(&self) -> ConnectionDetails {
+        let properties = self.extras.peek().and_then(|extras| extras.properties.clone());
+        ConnectionDetails { protocol: self.protocol, heartbeat_seconds: self.heartbeat_seconds, properties }
+    }
+
+    /// Those that it has published to lately.
+    pub(crate) fn exchanges(&self) -> &[Arc<str>] {
+        self.extras.peek().map_or(&[], |extras| &extras.exchanges)
+    }
 }
 
 impl Profile {
@@ -56,7 +76,8 @@ impl Profile {
 
     pub(super) fn note_exchange(&self, name: &Arc<str>) {
         const MOST_SHOWN: usize = 16;
-        let exchanges = &mut self.lock().exchanges;
+        let mut facts = self.lock();
+        let exchanges = &mut facts.extras.get().exchanges;
         if !exchanges.contains(name) {
             exchanges.insert(0, name.clone());
             exchanges.truncate(MOST_SHOWN);
@@ -67,7 +88,12 @@ impl Profile {
 impl Client {
     /// An adapter calls it once, when it has admitted its peer. From then on the client counts as online.
     pub fn describe(&self, details: ConnectionDetails) {
-        self.mailbox.profile.lock().details = details;
+        let mut facts = self.mailbox.profile.lock();
+        (facts.protocol, facts.heartbeat_seconds) = (details.protocol, details.heartbeat_seconds);
+        if details.properties.is_some() {
+            facts.extras.get().properties = details.properties;
+        }
+        drop(facts);
         self.announce_arrival();
     }
 
@@ -87,7 +113,7 @@ impl Client {
 
     #[inline]
     pub(super) fn report_traffic(&mut self) {
-        let traffic = std::mem::take(&mut self.unreported);
+        let traffic = std::mem::take(&mut self.pending.get().unreported);
         if traffic != Traffic::default() {
             self.mailbox.profile.traffic.add(traffic);
             self.vhost.node.traffic.add(self.mailbox.info.protocol, traffic);

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use smallvec::SmallVec;
+
 use super::acceptance::Awaited;
-use super::{Client, Event, QueueHandle};
+use super::{Client, Event, Pending, QueueHandle};
 use crate::access::Names;
 use crate::exchange::check_levels;
 use crate::message::Notable;
@@ -21,14 +23,14 @@ const TIME_TO_CATCH_UP: std::time::Duration = std::time::Duration::from_secs(60)
 
 #[derive(Default)]
 pub(super) struct Publishing {
-    pub(super) staged: Vec<Message>,
     last_batch_len: u32,
     /// Whether the storage has yet to catch up with what this client wrote.
     throttled: bool,
     /// Exchanges that it may publish to and with which keys, as of the vhost's `epoch`.
-    open_exchanges: Vec<(Arc<str>, Names)>,
+    open_exchanges: SmallVec<[(Arc<str>, Names); 1]>,
     epoch: u64,
-    pub(super) own_subscription: Option<u64>,
+    /// When all that it has published would have been due, at its rate limit.
+    pub(super) paced_until_nanos: u64,
     pub(super) transaction_bytes: usize,
     pause: Option<Box<Pause>>,
 }
@@ -42,24 +44,6 @@ enum Cause {
     Disk,
     /// With the queue in which its messages piled up, if that is where they stayed.
     Memory(Option<Arc<Queue>>),
-}
-
-impl Publishing {
-    pub(super) fn take_staged(&mut self) -> Vec<Message> {
-        if !self.staged.is_empty() {
-            self.last_batch_len = self.staged.len().min(4096) as u32;
-        }
-        std::mem::take(&mut self.staged)
-    }
-
-    pub(super) fn forget_exchanges(&mut self) {
-        self.open_exchanges.clear();
-    }
-
-    #[inline]
-    pub(super) fn is_paused(&self) -> bool {
-        self.pause.is_some()
-    }
 }
 
 impl Client {
@@ -78,17 +62,27 @@ impl Client {
     /// [`Flow::Hold`]: crate::session::Flow::Hold
     #[inline]
     pub fn must_hold_publishes(&mut self) -> bool {
-        if self.publishing.throttled {
-            self.publishing.throttled = self.vhost.node.storage.poll_room(&self.mailbox.waker).is_pending();
+        let Publishing { throttled, pause, .. } = self.publishing.get();
+        if *throttled {
+            *throttled = self.vhost.node.storage.poll_room(&self.mailbox.waker).is_pending();
         }
-        self.publishing.throttled
+        *throttled
+            || pause.as_ref().is_some_and(|pause| pause.bytes_since > GRACE_BYTES)
             || self.paced_until().is_some()
-            || self.publishing.pause.as_ref().is_some_and(|pause| pause.bytes_since > GRACE_BYTES)
+    }
+
+    #[inline]
+    pub(super) fn is_paused(&self) -> bool {
+        self.publishing.peek().is_some_and(|publishing| publishing.pause.is_some())
+    }
+
+    pub(super) fn forget_exchanges(&mut self) {
+        self.publishing.get().open_exchanges.clear();
     }
 
     /// Names the queue whose no-local bindings skip what this client publishes.
     pub fn own_subscription(&mut self, queue: &QueueHandle) {
-        self.publishing.own_subscription = Some(queue.0.id);
+        self.own_subscription = Some(queue.0.id);
     }
 
     /// Makes the checks of [`Client::publish`] alone, as for a will that is published later.
@@ -99,12 +93,13 @@ impl Client {
     #[inline(always)]
     pub(super) fn stage(&mut self, message: Message, token: Option<u64>) {
         self.pace();
-        let Publishing { staged, last_batch_len, pause, .. } = &mut self.publishing;
+        let Publishing { last_batch_len, pause, .. } = self.publishing.get();
+        let Pending { staged, awaited, .. } = self.pending.get();
         if staged.is_empty() {
             staged.reserve(*last_batch_len as usize);
         }
         if let Some(token) = token {
-            self.acceptance.awaited.push((token, Awaited::Publish(staged.len() as u32)));
+            awaited.push((token, Awaited::Publish(staged.len() as u32)));
         }
         if let Some(pause) = pause {
             pause.bytes_since += message.size();
@@ -148,9 +143,9 @@ impl Client {
     #[inline]
     fn check_exchange(&mut self, draft: &Draft<'_>) -> Result<(), Error> {
         let epoch = self.vhost.epoch.load(Ordering::Acquire);
-        let Publishing { open_exchanges, epoch: known_epoch, .. } = &self.publishing;
-        if *known_epoch == epoch
-            && let Some((_, keys)) = open_exchanges.iter().find(|(open, _)| open.as_bytes() == draft.exchange)
+        if let Some(known) = self.publishing.peek().filter(|known| known.epoch == epoch)
+            && let Some((_, keys)) =
+                known.open_exchanges.iter().find(|(open, _)| open.as_bytes() == draft.exchange)
         {
             return self.authorize_keys(keys, draft);
         }
@@ -168,7 +163,7 @@ impl Client {
             let exchange = self.vhost.exchange_resource(name);
             return Err(Error::AccessRefused(format!("cannot publish to internal {exchange}")));
         }
-        let publishing = &mut self.publishing;
+        let publishing = self.publishing.get();
         if publishing.epoch != epoch || publishing.open_exchanges.len() == MOST_REMEMBERED {
             publishing.open_exchanges.clear();
         }
@@ -203,15 +198,19 @@ impl Client {
         }
     }
 
+    #[inline]
+    pub(super) fn staged(&self) -> &[Message] {
+        self.pending.peek().map_or(&[], |pending| &pending.staged)
+    }
+
     /// What is gathered counts too, so it is flushed when the limit is near.
     fn check_room_to_retain(&mut self, draft: &Draft<'_>) -> Result<(), Error> {
         let limit = self.settings().limits.retained_messages;
         let has_room = |client: &Self| {
             let topology = client.vhost.topology();
-            let Some(slot) = topology.exchange_slot(draft.exchange) else { return true };
-            let retained = topology.exchanges[slot as usize].retained.lock();
-            retained.len() + client.publishing.staged.len() < limit
-                || retained.get(draft.routing_key).is_some()
+            let Some(exchange) = topology.exchanges.find(draft.exchange) else { return true };
+            let retained = exchange.retained.lock();
+            retained.len() + client.staged().len() < limit || retained.get(draft.routing_key).is_some()
         };
         if !has_room(self) {
             self.flush();
@@ -229,25 +228,29 @@ impl Client {
         Message::new(&Draft { properties: properties.as_properties(), ..*draft }, self.now)
     }
 
-    pub(super) fn consider_pause(&mut self, report: &Report, chores_wrote: bool) {
-        let wrote = report.stored || (chores_wrote && !report.messages.is_empty());
-        self.publishing.throttled |= wrote;
+    /// Slows or pauses the client, if what became of its last messages calls for that.
+    pub(super) fn review_batch(&mut self, report: &Report, chores_wrote: bool) {
+        let (wrote, publishing) = (report.stored || chores_wrote, self.publishing.get());
+        publishing.last_batch_len = report.messages.len().min(4096) as u32;
+        publishing.throttled |= wrote;
         let pressure = self.vhost.node.pressure();
         let piled_up = report.kept || report.backlogged.is_some();
         let (cause, reason) = match pressure.memory {
-            _ if self.publishing.is_paused() || self.user.is_none() => return,
+            _ if publishing.pause.is_some() || self.user.is_none() => return,
             _ if pressure.disk_alarm && wrote => (Cause::Disk, "low on disk"),
             MemoryLevel::Alarm if piled_up => (Cause::Memory(report.backlogged.clone()), "low on memory"),
             _ => return,
         };
-        self.publishing.pause = Some(Box::new(Pause { cause, bytes_since: 0 }));
+        publishing.pause = Some(Box::new(Pause { cause, bytes_since: 0 }));
         self.mailbox.profile.lock().blocked = true;
-        self.events.push_back(Event::Blocked(reason));
+        self.pending.get().events.push_back(Event::Blocked(reason));
     }
 
     #[inline]
     pub(super) fn review_pause(&mut self) {
-        let Some(pause) = &self.publishing.pause else { return };
+        let Some(pause) = self.publishing.peek().and_then(|publishing| publishing.pause.as_ref()) else {
+            return;
+        };
         // Its acknowledgements may be waiting unread behind its publishes.
         self.timeout_at = self.timeout_at.max(self.now + TIME_TO_CATCH_UP);
         let pressure = self.vhost.node.pressure();
@@ -259,9 +262,9 @@ impl Client {
             }
         };
         if !lasts {
-            self.publishing.pause = None;
+            self.publishing.get().pause = None;
             self.mailbox.profile.lock().blocked = false;
-            self.events.push_back(Event::Unblocked);
+            self.pending.get().events.push_back(Event::Unblocked);
             // The session may be holding input that it can now handle.
             self.mailbox.waker.wake_by_ref();
         }

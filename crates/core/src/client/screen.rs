@@ -35,18 +35,21 @@ impl Screen<'_> {
 }
 
 impl Client {
-    /// Applies to what the source has collected. An entry with a memo has been sent already, and must be completed.
-    pub(super) fn screen(&mut self, id: u32) {
-        let source = &mut self.sources[id as usize];
+    /// Applies to what has been collected. An entry with a memo has been sent already, and must be completed.
+    pub(super) fn screen(&mut self) {
+        let pending = self.pending.get();
+        let id = pending.current;
+        let Some(source) = self.sources.get(id as usize) else { return };
         let Some(narrowed_at) = source.queue.narrowed_at() else { return };
         let is_suspect = |entry: &Entry| entry.message.published_at() <= narrowed_at && entry.marks.memo == 0;
-        if !source.collected.as_slice().iter().any(is_suspect) {
+        if !pending.collected.as_slice().iter().any(is_suspect) {
             return;
         }
-        let (queue, collected) = (source.queue.clone(), std::mem::take(&mut source.collected));
+        let (queue, collected) = (source.queue.clone(), std::mem::take(&mut pending.collected));
         let (barred, kept): (Vec<_>, Vec<_>) = {
             let topology = self.vhost.topology();
-            let bindings = topology.bound(&queue, &self.vhost).into_iter().flat_map(|bound| &bound.bindings);
+            let bindings =
+                topology.bound(&queue, &self.vhost).into_iter().flat_map(|bound| bound.bindings.iter());
             let sources = bindings.map(|binding| binding.source.clone()).collect();
             drop(topology);
             let mut screen =
@@ -55,15 +58,15 @@ impl Client {
                 is_suspect(entry) && screen.as_mut().is_some_and(|screen| !screen.passes(&entry.message))
             })
         };
-        let source = &mut self.sources[id as usize];
-        source.collected = kept.into_iter();
+        let (source, pending) = (&mut self.sources[id as usize], self.pending.get());
+        pending.collected = kept.into_iter();
         for entry in barred {
-            entry.forget(queue.id, &mut self.changes);
+            entry.forget(queue.id, &mut pending.changes);
             let credit = u32::from(source.ack.awaits(&entry));
             source.unsettled += credit;
             source.settlement.count += credit;
         }
-        self.settled.push(id);
+        pending.settled.push(id);
         self.flush();
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use slab::Slab;
 
 use super::consume::{Channel, Source};
-use super::{ChannelId, Client, DeliveryTag};
+use super::{ChannelId, Client, DeliveryTag, Pending};
 use crate::Error;
+use crate::numbered::Numbered;
 use crate::queue::{Queue, Settlement};
 use crate::vhost::Work;
 
@@ -41,11 +42,13 @@ impl Client {
 
     /// Whether any delivery of the channel awaits its settlement, or the commit of one.
     pub fn has_unsettled(&self, channel: ChannelId) -> bool {
-        self.channels.get(channel.0 as usize).is_some_and(|channel| !channel.held.is_empty())
+        self.channels
+            .get(channel.0 as usize)
+            .is_some_and(|channel| channel.held.peek().is_some_and(|held| !held.is_empty()))
     }
 
     /// Calls `each` for the selected deliveries that no transaction has claimed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn select(
         &mut self,
         channel: ChannelId,
@@ -56,8 +59,7 @@ impl Client {
             Selection::All => u64::MAX,
             Selection::One(DeliveryTag(tag)) | Selection::UpTo(DeliveryTag(tag)) => {
                 self.channel(channel)?
-                    .held
-                    .get_mut(tag)
+                    .held_mut(tag)
                     .filter(|held| !held.reserved)
                     .ok_or(Error::UnknownTag(tag))?;
                 tag
@@ -69,7 +71,7 @@ impl Client {
         }
         let mut from = 0;
         while let Some((tag, held)) =
-            self.channel(channel)?.held.first_from(from).filter(|(tag, _)| *tag <= last)
+            self.channel(channel)?.held.get().first_from(from).filter(|(tag, _)| *tag <= last)
         {
             if !held.reserved {
                 each(self, tag);
@@ -82,24 +84,30 @@ impl Client {
     #[inline]
     pub(super) fn settle_one(&mut self, channel: ChannelId, tag: u64, verdict: Verdict) {
         let Some(channel) = self.channels.get_mut(channel.0 as usize) else { return };
-        let Some(held) = channel.held.remove(tag) else { return };
+        let Some(held) = channel.held.get().remove(tag) else { return };
         channel.held_bytes -= held.entry.message.size();
         let Source { settlement, queue, .. } = &mut self.sources[held.source as usize];
+        let Pending { settled, changes, unreported, .. } = self.pending.get();
         if settlement.count == 0 {
-            self.settled.push(held.source);
+            settled.push(held.source);
         }
         settlement.count += 1;
-        self.unreported.acknowledged += u64::from(verdict == Verdict::Ack);
+        unreported.acknowledged += u64::from(verdict == Verdict::Ack);
         match verdict {
-            Verdict::Ack => held.entry.forget(queue.id, &mut self.changes),
-            Verdict::Requeue => settlement.requeued.push(held.entry),
-            Verdict::Reject => settlement.rejected.push(held.entry),
+            Verdict::Ack => held.entry.forget(queue.id, changes),
+            Verdict::Requeue => settlement.returned.get().requeued.push(held.entry),
+            Verdict::Reject => settlement.returned.get().rejected.push(held.entry),
         }
     }
 
     pub(super) fn unreserve_all(&mut self, channel: ChannelId) {
         if let Some(channel) = self.channels.get_mut(channel.0 as usize) {
-            channel.held.values_mut().for_each(|held| held.reserved = false);
+            channel
+                .held
+                .peek_mut()
+                .into_iter()
+                .flat_map(Numbered::values_mut)
+                .for_each(|held| held.reserved = false);
         }
     }
 }
@@ -141,7 +149,7 @@ pub(super) fn tell_queues(
     for (channel, credits) in credits {
         let channel = &mut channels[channel as usize];
         channel.release(credits, sources, work);
-        channel.held.release_if_empty();
+        channel.held.release_if(Numbered::is_empty);
         channel.end_stall(due);
     }
 }

@@ -32,15 +32,16 @@ impl Client {
         token: Option<u64>,
     ) -> Result<(), Error> {
         let message = self.prepare(draft)?;
-        let total = self.publishing.transaction_bytes + message.size();
+        let earlier = self.publishing.get().transaction_bytes;
+        let total = earlier + message.size();
         let limits = &self.settings().limits;
         Error::check_size("size of the open transactions", total, limits.transaction_bytes)?;
         // A pause would keep it from the commit, which alone gives the memory back.
         if self.vhost.node.pressure().memory == MemoryLevel::Alarm {
             let what = "the broker is low on memory, and the size of the open transactions";
-            Error::check_size(what, self.publishing.transaction_bytes, limits.message_bytes)?;
+            Error::check_size(what, earlier, limits.message_bytes)?;
         }
-        self.publishing.transaction_bytes = total;
+        self.publishing.get().transaction_bytes = total;
         transaction.bytes += message.size();
         transaction.messages.push((message, token, Timestamp::NEVER));
         Ok(())
@@ -63,7 +64,7 @@ impl Client {
     /// All of it goes into one append. Wait for [`Scope::Everything`](super::Scope) before telling the peer.
     pub fn commit(&mut self, transaction: &mut Transaction) {
         let Transaction { messages, settlements, bytes } = std::mem::take(transaction);
-        self.publishing.transaction_bytes -= bytes;
+        self.publishing.get().transaction_bytes -= bytes;
         for (channel, tag, verdict) in settlements {
             if self.set_reserved(channel, tag, false) {
                 self.settle_one(channel, tag, verdict);
@@ -77,13 +78,13 @@ impl Client {
     /// Its deliveries stay unsettled.
     pub fn rollback(&mut self, transaction: &mut Transaction) {
         let Transaction { settlements, bytes, .. } = std::mem::take(transaction);
-        self.publishing.transaction_bytes -= bytes;
+        self.publishing.get().transaction_bytes -= bytes;
         settlements.into_iter().for_each(|(channel, tag, _)| _ = self.set_reserved(channel, tag, false));
     }
 
     /// Tells whether it was reserved before.
     fn set_reserved(&mut self, channel: ChannelId, tag: u64, reserved: bool) -> bool {
-        let held = self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.held.get_mut(tag));
+        let held = self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.held_mut(tag));
         held.is_some_and(|held| std::mem::replace(&mut held.reserved, reserved))
     }
 }

@@ -17,13 +17,14 @@ use self::consistent_hash::ConsistentHash;
 pub(crate) use self::delayed::Delayed;
 use self::direct::Direct;
 use self::headers::Headers;
-pub(crate) use self::pattern::Pattern;
+pub use self::pattern::Pattern;
 use self::retained::RetainedMessages;
 use self::topic::Trie;
 pub(crate) use self::topic::check_levels;
 use crate::access::Names;
 use crate::definition::Binding;
 use crate::numbered::Numbered;
+use crate::vhost::Inbound;
 use crate::{BindingOptions, Error, ExchangeOptions, Message, Properties, Timestamp};
 
 pub const TOPIC_EXCHANGE: &str = "amq.topic";
@@ -116,7 +117,7 @@ impl Router {
     fn add(&mut self, binding: &Binding, route: Route) -> Result<(), Error> {
         match self {
             Self::Direct(direct) => direct.add(binding, route),
-            Self::Fanout(routes) => routes.push(binding.id, route),
+            Self::Fanout(routes) => _ = routes.push(binding.id, route),
             Self::Topic(trie) => trie.add(&binding.key, binding.id, route),
             Self::Headers(headers) => headers.add(binding, route)?,
             Self::ConsistentHash(ring) => ring.add(binding, route)?,
@@ -135,20 +136,47 @@ impl Router {
     }
 
     #[inline]
-    fn route(&self, key: &[u8], properties: Properties<'_>, matched: &mut impl FnMut(&Route)) {
+    fn route(&self, key: &[u8], properties: Properties<'_>, matched: &mut impl FnMut(&Route)) -> Basis {
+        let mut is_guarded = false;
         let mut admit = |route: &Route| {
+            is_guarded |= route.guard.is_some();
             if route.admits(key) && route.guard.as_ref().is_none_or(|guard| guard.contains(key)) {
                 matched(route);
             }
         };
-        match self {
-            Self::Direct(direct) => direct.routes(key).for_each(admit),
-            Self::Fanout(routes) => routes.values().for_each(admit),
-            Self::Topic(trie) => trie.route(key, &mut admit),
-            Self::Headers(headers) => headers.route(properties, &mut admit),
-            Self::ConsistentHash(ring) => ring.route(key, properties).into_iter().for_each(admit),
-        }
+        let basis = match self {
+            Self::Direct(direct) => {
+                direct.routes(key).for_each(admit);
+                Basis::Key
+            }
+            Self::Fanout(routes) => {
+                routes.values().for_each(admit);
+                Basis::KeyStart(0)
+            }
+            Self::Topic(trie) => trie
+                .route(key, &mut admit)
+                .map_or(Basis::Key, |unread| Basis::KeyStart(key.len() - unread.len())),
+            Self::Headers(headers) => {
+                headers.route(properties, &mut admit);
+                Basis::Properties
+            }
+            Self::ConsistentHash(ring) => {
+                ring.route(key, properties).into_iter().for_each(admit);
+                Basis::Properties
+            }
+        };
+        // `Route::admits` reads the first byte.
+        basis.max(if is_guarded || key.is_empty() { Basis::Key } else { Basis::KeyStart(1) })
     }
+}
+
+/// What decided a message's way, from least to most. Another message that agrees in that goes the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Basis {
+    /// This many bytes at the start of its key.
+    KeyStart(usize),
+    Key,
+    Properties,
 }
 
 pub(crate) struct Exchange {
@@ -158,7 +186,7 @@ pub(crate) struct Exchange {
     /// Takes what none of this exchange's bindings matches.
     pub(crate) alternate: Option<Box<str>>,
     pub(crate) outbound: HashSet<Arc<Binding>>,
-    pub(crate) inbound: HashSet<Arc<Binding>>,
+    pub(crate) inbound: Inbound,
     pub(crate) retained: Mutex<RetainedMessages>,
     pub(crate) delayed: Option<Arc<Delayed>>,
     router: Router,
@@ -175,7 +203,7 @@ impl Exchange {
             router: Router::new(&options)?,
             alternate: alternate.transpose()?,
             outbound: HashSet::default(),
-            inbound: HashSet::default(),
+            inbound: Inbound::default(),
             retained: Mutex::default(),
             delayed: (options.kind == delayed::KIND).then(|| Delayed::new(id, name.clone(), options.durable)),
             id,
@@ -197,8 +225,13 @@ impl Exchange {
 
     /// A binding may be reported more than once.
     #[inline]
-    pub(crate) fn route(&self, key: &[u8], properties: Properties<'_>, matched: &mut impl FnMut(&Route)) {
-        self.router.route(key, properties, matched);
+    pub(crate) fn route(
+        &self,
+        key: &[u8],
+        properties: Properties<'_>,
+        matched: &mut impl FnMut(&Route),
+    ) -> Basis {
+        self.router.route(key, properties, matched)
     }
 
     pub(crate) fn is_topic(&self) -> bool {
@@ -208,12 +241,6 @@ impl Exchange {
     /// Whether its bindings match a message whatever its key.
     pub(crate) fn ignores_keys(&self) -> bool {
         !matches!(self.router, Router::Topic(_) | Router::Direct(_))
-    }
-
-    /// Whether two messages with the same key can go different ways.
-    #[inline]
-    pub(crate) fn reads_properties(&self) -> bool {
-        self.delayed.is_some() || matches!(self.router, Router::Headers(_) | Router::ConsistentHash(_))
     }
 
     /// Tells whether `binding` would match a key and properties if it were the only one.

@@ -3,13 +3,13 @@
 use super::{Exchange, Route, Target, Trie, check_levels};
 use crate::{BindingOptions, Error, Message, Timestamp};
 
-pub(crate) struct Pattern {
+pub struct Pattern {
     text: Box<[u8]>,
     trie: Trie,
 }
 
 impl Pattern {
-    pub(crate) fn new(text: &[u8], most_levels: usize) -> Result<Self, Error> {
+    pub fn new(text: &[u8], most_levels: usize) -> Result<Self, Error> {
         check_levels(text, most_levels)?;
         let route = Route {
             guard: None,
@@ -22,7 +22,7 @@ impl Pattern {
         Ok(Self { text: text.into(), trie })
     }
 
-    pub(crate) fn matches(&self, key: &[u8]) -> bool {
+    pub fn matches(&self, key: &[u8]) -> bool {
         let mut matches = false;
         self.trie.route(key, &mut |_| matches = true);
         matches

@@ -31,7 +31,7 @@ impl ConnectionView {
     }
 
     pub fn peer(&self) -> Option<SocketAddr> {
-        self.0.info.peer.as_ref().map(|peer| peer.address)
+        self.0.info.peer
     }
 
     pub fn connected_at(&self) -> Timestamp {
@@ -43,7 +43,7 @@ impl ConnectionView {
     }
 
     pub fn details(&self) -> ConnectionDetails {
-        self.0.profile.lock().details.clone()
+        self.0.profile.lock().details()
     }
 
     /// Whether an alarm has paused it.
@@ -53,7 +53,7 @@ impl ConnectionView {
 
     /// Those that it has published to lately.
     pub fn exchanges(&self) -> Vec<Arc<str>> {
-        self.0.profile.lock().exchanges.to_vec()
+        self.0.profile.lock().exchanges().to_vec()
     }
 
     pub fn channel_count(&self) -> usize {

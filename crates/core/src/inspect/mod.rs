@@ -65,11 +65,11 @@ impl VhostView {
     }
 
     pub fn bindings_to_exchange(&self, name: &str) -> Vec<BindingView> {
-        views(self.0.topology().exchange(name).into_iter().flat_map(|exchange| &exchange.inbound))
+        views(self.0.topology().exchange(name).into_iter().flat_map(|exchange| exchange.inbound.iter()))
     }
 
     pub fn bindings_to_queue(&self, name: &str) -> Vec<BindingView> {
-        views(self.0.topology().queue(name).into_iter().flat_map(|bound| &bound.bindings))
+        views(self.0.topology().queue(name).into_iter().flat_map(|bound| bound.bindings.iter()))
     }
 
     pub fn connections(&self) -> Vec<ConnectionView> {
@@ -159,6 +159,7 @@ impl BindingView {
     pub fn implied(queue: &Arc<str>) -> Self {
         Self(Arc::new(Binding {
             author: None,
+            by_token: false,
             guard: None,
             id: 0,
             source: Arc::default(),

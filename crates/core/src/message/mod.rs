@@ -217,14 +217,12 @@ impl Message {
         std::ptr::from_ref(self.0.head()).addr()
     }
 
-    /// Whether both have the same exchange and routing key.
+    /// The exchange and the key, cut after `key_bytes`, in a form that is quick to compare.
     #[inline]
-    pub(crate) fn has_address_of(&self, other: &Self) -> bool {
-        fn address(message: &Message) -> (u32, &[u8]) {
-            let head = message.0.head();
-            (head.key_start, &message.0.bytes()[..head.properties_start as usize])
-        }
-        address(self) == address(other)
+    pub(crate) fn address(&self, key_bytes: usize) -> (u32, &[u8]) {
+        let Head { key_start, properties_start, .. } = *self.0.head();
+        let end = (key_start as usize).saturating_add(key_bytes).min(properties_start as usize);
+        (key_start, &self.0.bytes()[..end])
     }
 
     /// Appends the form in which it is stored.

@@ -135,10 +135,11 @@ impl<'a> Properties<'a> {
     }
 
     #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = Property<'a>> + Clone {
-        std::iter::from_fn(move || Property::read(&mut self.bytes))
+    pub fn iter(self) -> impl Iterator<Item = Property<'a>> + Clone {
+        Unread(self.bytes)
     }
 
+    #[inline]
     pub fn headers(self) -> impl Iterator<Item = (&'a [u8], Value<'a>)> + Clone {
         self.iter().filter_map(|property| match property {
             Property::Header(name, value) => Some((name, value)),
@@ -160,6 +161,19 @@ impl<'a> Properties<'a> {
     #[inline]
     pub(crate) fn has(self, notable: Notable) -> bool {
         self.notable.0 & notable.0 != 0
+    }
+}
+
+#[derive(Clone)]
+struct Unread<'a>(&'a [u8]);
+
+impl<'a> Iterator for Unread<'a> {
+    type Item = Property<'a>;
+
+    /// Inlined, the caller's match joins the decoder's and no property passes through memory.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        Property::read(&mut self.0)
     }
 }
 

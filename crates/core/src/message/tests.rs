@@ -68,3 +68,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn every_byte_is_judged_printable_or_not_at_every_place() {
+    for (len, filler) in (1..26).flat_map(|len| [(len, b' '), (len, b'~')]) {
+        for (at, byte) in (0..len).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut bytes = vec![filler; len];
+            bytes[at] = byte;
+            assert_eq!(text::is_printable(&bytes), (b' '..=b'~').contains(&byte), "{bytes:?}");
+        }
+    }
+}

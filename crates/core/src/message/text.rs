@@ -21,6 +21,36 @@ pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| to_base64(bytes).into(), Cow::Borrowed)
 }
 
+/// Whether it is all printable ASCII, as nearly all names and values are. Takes eight bytes at a time.
+#[inline]
+pub fn is_printable(bytes: &[u8]) -> bool {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    // Sets a byte's top bit if it is above `~`, or below a space. Only such a byte carries into the next.
+    let unprintable = |word: &[u8; 8]| {
+        let word = u64::from_le_bytes(*word);
+        word | word.wrapping_add(EACH) | word.wrapping_sub(0x20 * EACH)
+    };
+    let Some(last) = bytes.last_chunk() else { return bytes.iter().all(|byte| matches!(byte, b' '..=b'~')) };
+    bytes.as_chunks().0.iter().fold(unprintable(last), |found, word| found | unprintable(word))
+        & (0x80 * EACH)
+        == 0
+}
+
+/// Neither a control character nor a noncharacter, on which common MQTT clients hang up.
+pub fn is_legal_char(c: char) -> bool {
+    !(c.is_control() || matches!(c, '\u{FDD0}'..='\u{FDEF}') || c as u32 & 0xFFFE == 0xFFFE)
+}
+
+/// Whether every protocol can hold it as a string.
+#[inline]
+pub fn is_legal(bytes: &[u8]) -> bool {
+    #[cold]
+    fn is_legal_unicode(bytes: &[u8]) -> bool {
+        str::from_utf8(bytes).is_ok_and(|text| text.chars().all(is_legal_char))
+    }
+    is_printable(bytes) || is_legal_unicode(bytes)
+}
+
 /// Any bytes as text that every protocol can hold, from which [`unarmour`] gets the same bytes back.
 /// Plain text stays as it is, unless it would be taken for armour.
 pub fn armour(bytes: &[u8]) -> Cow<'_, [u8]> {
@@ -37,10 +67,7 @@ fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
 }
 
 fn needs_armour(bytes: &[u8]) -> bool {
-    let noncharacter = |c: char| matches!(c, '\u{FDD0}'..='\u{FDEF}') || c as u32 & 0xFFFE == 0xFFFE;
-    let plain =
-        str::from_utf8(bytes).is_ok_and(|text| !text.contains(|c: char| c.is_control() || noncharacter(c)));
-    !plain || from_base64(bytes).is_some_and(|inner| needs_armour(&inner))
+    !is_legal(bytes) || from_base64(bytes).is_some_and(|inner| needs_armour(&inner))
 }
 
 impl<'a> Value<'a> {
@@ -85,6 +112,7 @@ impl Serialize for Value<'_> {
 impl<'a> Property<'a> {
     /// The name and value under which a header, or a property that has no place of its own in a text
     /// protocol, travels there. The content type, correlation and reply address are each adapter's to write.
+    #[inline(always)]
     pub fn as_text_header(self) -> Option<(&'a [u8], Value<'a>)> {
         Some(match self {
             Self::Header(name, value) => (name, value),
@@ -100,6 +128,7 @@ impl<'a> Property<'a> {
     }
 
     /// Undoes [`Property::as_text_header`]. A number that would not be written the same way again stays a header.
+    #[inline(always)]
     pub fn from_text_header(name: &'a [u8], text: &'a [u8]) -> Self {
         fn number<N: std::str::FromStr + itoa::Integer>(text: &[u8]) -> Option<N> {
             let number: N = str::from_utf8(text).ok()?.parse().ok()?;

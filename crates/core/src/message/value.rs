@@ -96,10 +96,12 @@ impl<'a> Value<'a> {
 
     #[inline(always)]
     pub(super) fn write(self, out: &mut Vec<u8>) {
+        #[inline(always)]
         fn fixed(out: &mut Vec<u8>, tag: u8, payload: &[u8]) {
             out.push(tag);
             out.extend_from_slice(payload);
         }
+        #[inline(always)]
         fn sized(out: &mut Vec<u8>, tag: u8, payload: &[u8]) {
             out.push(tag);
             write_sized(out, payload);

@@ -9,7 +9,7 @@ use crate::storage::Entry;
 #[derive(Default)]
 pub(super) struct Backlog {
     /// By falling id.
-    pub(super) lanes: Vec<Lane>,
+    pub(super) lanes: Box<[Lane]>,
     pub(super) next_sequence: u64,
 }
 
@@ -31,8 +31,10 @@ impl Backlog {
     pub(super) fn lane(&mut self, id: u16) -> &mut Lane {
         let index = self.lanes.iter().position(|lane| lane.id <= id).unwrap_or(self.lanes.len());
         if self.lanes.get(index).is_none_or(|lane| lane.id != id) {
-            self.lanes.reserve_exact(1);
-            self.lanes.insert(index, Lane::new(id));
+            let mut lanes = std::mem::take(&mut self.lanes).into_vec();
+            lanes.reserve_exact(1);
+            lanes.insert(index, Lane::new(id));
+            self.lanes = lanes.into();
         }
         &mut self.lanes[index]
     }

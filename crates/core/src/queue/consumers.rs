@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use slab::Slab;
 
 use super::lane::{Lane, Portion};
-use crate::Qos;
 use crate::client::Mailbox;
 use crate::storage::Entry;
+use crate::{OnDemand, Qos};
 
 /// A consumer whose connection does not collect its outbox is passed over from here on.
 pub(super) const OUTBOX_BYTES: usize = 1 << 20;
@@ -98,7 +98,7 @@ pub(super) struct Seat {
     outbox_bytes: usize,
     /// Entries dealt that await an acknowledgement, those in the outbox included.
     pub(super) unacknowledged: u32,
-    pub(super) tag: Option<Box<str>>,
+    pub(super) tag: OnDemand<Box<str>>,
     arrival: u64,
     in_turn: bool,
 }
@@ -154,19 +154,18 @@ pub(super) struct Consumers {
     turns: VecDeque<u32>,
     /// With a single active consumer: that one.
     active: Option<u32>,
-    arrivals: u64,
 }
 
 impl Consumers {
-    pub(super) fn add(&mut self, consumer: Consumer, single_active: bool) -> u32 {
-        self.arrivals += 1;
+    /// `arrival` is above that of every earlier consumer.
+    pub(super) fn add(&mut self, consumer: Consumer, arrival: u64, single_active: bool) -> u32 {
         if self.seats.capacity() == 0 {
             self.seats.reserve_exact(1);
         }
-        let (outbox, arrival) = (Vec::new(), self.arrivals);
+        let (outbox, tag) = Default::default();
         consumer.window.consumers.fetch_add(1, Ordering::Relaxed);
         let seat =
-            Seat { consumer, outbox, outbox_bytes: 0, unacknowledged: 0, tag: None, arrival, in_turn: false };
+            Seat { consumer, outbox, outbox_bytes: 0, unacknowledged: 0, tag, arrival, in_turn: false };
         let key = self.seats.insert(seat) as u32;
         if single_active {
             self.active.get_or_insert(key);

@@ -175,10 +175,12 @@ impl Lane {
     #[inline]
     pub(super) fn pop_into(&mut self, portion: Portion, outbox: &mut Vec<Entry>) {
         let count = portion.load.count as usize;
-        if outbox.is_empty() && count == self.front.len() {
+        if count < self.front.len() {
+            outbox.extend(self.front.drain(..count));
+        } else if outbox.is_empty() {
             *outbox = std::mem::take(&mut self.front).into();
         } else {
-            outbox.extend(self.front.drain(..count));
+            outbox.append(&mut std::mem::take(&mut self.front).into());
         }
         self.load = self.load.minus(portion.load);
         self.front_bytes -= portion.bytes;

@@ -7,12 +7,12 @@ pub(crate) mod entry;
 mod flow;
 mod intake;
 mod lane;
+mod notes;
 mod oversight;
 mod paging;
 pub(crate) mod rules;
 mod service;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -25,16 +25,15 @@ pub(crate) use self::consumers::{Consumer, Window};
 pub(crate) use self::dead_letter::{Dead, would_cycle};
 pub(crate) use self::entry::Grant;
 pub(crate) use self::intake::Intake;
+use self::notes::Notes;
+use self::paging::Reads;
 use self::rules::Rules;
 pub(crate) use self::service::Settlement;
 use crate::definition::{Definition, Key, QueueKind};
-use crate::storage::{Change, StorageError};
+use crate::storage::Change;
 use crate::timers::{Timed, Timer};
-use crate::vhost::{Changes, Work, list_id};
-use crate::{Error, QueueOptions, Timestamp};
-
-/// The one note that is the core's own. Its name is part of the data format.
-const NARROWED_NOTE: &[u8] = b"\0narrowed-at";
+use crate::vhost::{Work, list_id};
+use crate::{Error, OnDemand, QueueOptions, Timestamp};
 
 pub(crate) struct Queue {
     pub(crate) id: u64,
@@ -55,15 +54,12 @@ struct State {
     /// Entries that are out with consumers and will be settled.
     unacknowledged: u64,
     traffic: crate::Traffic,
-    /// Clients that wait for the head to be read from disk.
-    waiting_for_head: Vec<std::task::Waker>,
-    notes: BTreeMap<Box<[u8]>, Box<[u8]>>,
+    reads: OnDemand<Reads>,
+    notes: OnDemand<Notes>,
     timer: Timer,
     /// The latest time that any caller has told.
     clock: Timestamp,
     used_at: Timestamp,
-    /// The last read's failure, and when to try again.
-    read_failure: Option<Box<(StorageError, Timestamp)>>,
     had_consumer: bool,
     deleted: bool,
 }
@@ -98,12 +94,11 @@ impl Queue {
             consumers: Consumers::default(),
             unacknowledged: 0,
             traffic: Default::default(),
-            waiting_for_head: Vec::new(),
-            notes: BTreeMap::new(),
+            reads: OnDemand::default(),
+            notes: OnDemand::default(),
             timer: Timer::default(),
             clock: work.now,
             used_at: work.now,
-            read_failure: None,
             had_consumer: false,
             deleted: false,
         });
@@ -174,43 +169,6 @@ impl Queue {
         self.state.lock().used_at = now;
     }
 
-    pub(crate) fn notes(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
-        let state = self.state.lock();
-        let notes = state.notes.iter().filter(|(name, _)| ***name != *NARROWED_NOTE);
-        notes.map(|(name, value)| (name.to_vec(), value.to_vec())).collect()
-    }
-
-    /// Records that what a subscription has taken so far was let in under rights that no longer hold.
-    pub(crate) fn mark_narrowed(&self, work: &mut Work<'_>) {
-        let at = self.clock().max(work.now).0.to_le_bytes();
-        self.set_note(NARROWED_NOTE, Some(&at), &mut work.changes);
-        // A transient queue needs it too.
-        self.state.lock().notes.insert(NARROWED_NOTE.into(), at.into());
-    }
-
-    #[inline]
-    pub(crate) fn narrowed_at(&self) -> Option<Timestamp> {
-        if !self.is_subscription() {
-            return None;
-        }
-        Some(Timestamp(u64::from_le_bytes(*self.state.lock().notes.get(NARROWED_NOTE)?.first_chunk()?)))
-    }
-
-    /// Sets or removes a note. Only a stored queue keeps any.
-    pub(crate) fn set_note(&self, name: &[u8], value: Option<&[u8]>, changes: &mut Changes) {
-        let mut state = self.state.lock();
-        let key = Key::Note { queue: self.id, name };
-        match value {
-            _ if state.deleted || !self.is_stored() => {}
-            Some(value) if state.notes.get(name).is_none_or(|old| **old != *value) => {
-                state.notes.insert(name.into(), value.into());
-                changes.put(key, value.to_vec());
-            }
-            None if state.notes.remove(name).is_some() => changes.delete(key),
-            _ => {}
-        }
-    }
-
     /// Gives the number of waiting messages that went.
     pub(crate) fn purge(&self, work: &mut Work<'_>) -> u64 {
         // Entries must be in the storage before their removal is.
@@ -218,7 +176,7 @@ impl Queue {
         let mut state = self.state.lock();
         let count = state.backlog.load().count;
         state.backlog.lanes.iter_mut().for_each(|lane| lane.purge(self.id, &mut work.changes));
-        state.waiting_for_head.drain(..).for_each(std::task::Waker::wake);
+        state.wake_readers();
         count
     }
 
@@ -235,14 +193,16 @@ impl Queue {
         let mut state = self.state.lock();
         state.deleted = true;
         state.timer.clear(self.id, work);
-        state.waiting_for_head.drain(..).for_each(std::task::Waker::wake);
+        state.wake_readers();
         for (_, seat) in &state.consumers.seats {
             seat.consumer.mailbox.announce(seat.consumer.id);
         }
-        for lane in state.backlog.lanes.drain(..).filter(|lane| self.is_stored() || lane.is_paged()) {
+        for lane in
+            std::mem::take(&mut state.backlog.lanes).iter().filter(|lane| self.is_stored() || lane.is_paged())
+        {
             work.changes.push(Change::Drop { list: list_id(self.id, lane.id) });
         }
-        for name in std::mem::take(&mut state.notes).keys() {
+        for name in std::mem::take(&mut state.notes).into_inner().keys() {
             work.changes.delete(Key::Note { queue: self.id, name });
         }
         if self.is_stored() {

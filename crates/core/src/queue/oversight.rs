@@ -25,7 +25,7 @@ impl Queue {
             Some(ConsumerView {
                 connection: ConnectionView::new(&consumer.mailbox)?,
                 channel: consumer.window.details.lock().number,
-                tag: seat.tag.clone(),
+                tag: seat.tag.peek().cloned(),
                 ack: consumer.ack,
                 prefetch: consumer.prefetch,
                 priority: consumer.priority,
@@ -38,7 +38,7 @@ impl Queue {
 
     pub(crate) fn name_consumer(&self, seat: u32, tag: Box<str>) {
         if let Some(seat) = self.state.lock().consumers.seats.get_mut(seat as usize) {
-            seat.tag = Some(tag);
+            *seat.tag.get() = tag;
         }
     }
 

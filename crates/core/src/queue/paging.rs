@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use super::flow::expires_at;
@@ -28,6 +29,27 @@ pub(super) fn read_ahead_bytes(memory: MemoryLevel) -> usize {
     }
 }
 
+/// How the reading of a paged queue is going.
+#[derive(Default)]
+pub(super) struct Reads {
+    /// Clients that wait for the head.
+    waiting: Vec<Waker>,
+    /// The last read's failure, and when to try again.
+    failure: Option<(StorageError, Timestamp)>,
+}
+
+impl Reads {
+    pub(super) fn wait_for_head(&mut self, waker: &Waker) -> Result<(), StorageError> {
+        if let Some((error, _)) = &self.failure {
+            return Err(error.clone());
+        }
+        if !self.waiting.iter().any(|waiting| waiting.will_wake(waker)) {
+            self.waiting.push(waker.clone());
+        }
+        Ok(())
+    }
+}
+
 impl Locked<'_, '_, '_> {
     /// Asks for the reads and the spill that are due. Gives the time at which a read will be.
     pub(super) fn page(&mut self) -> Timestamp {
@@ -41,8 +63,10 @@ impl Locked<'_, '_, '_> {
         if state.backlog.lanes.iter().any(spills) {
             self.work.chores.push((self.queue.clone(), Chore::Spill));
         }
-        if let Some(failure) = state.read_failure.as_ref().filter(|failure| failure.1 > self.work.now) {
-            return failure.1;
+        if let Some(Reads { failure: Some((_, retry_at)), .. }) = state.reads.peek()
+            && *retry_at > self.work.now
+        {
+            return *retry_at;
         }
         let is_consumed = state.is_consumed();
         let ahead_bytes = read_ahead_bytes(self.work.node().pressure().memory);
@@ -64,7 +88,12 @@ impl Locked<'_, '_, '_> {
 
 impl State {
     fn is_consumed(&self) -> bool {
-        !self.consumers.seats.is_empty() || !self.waiting_for_head.is_empty()
+        !self.consumers.seats.is_empty() || self.reads.peek().is_some_and(|reads| !reads.waiting.is_empty())
+    }
+
+    pub(super) fn wake_readers(&mut self) {
+        self.reads.get().waiting.drain(..).for_each(Waker::wake);
+        self.reads.release_if(|reads| reads.failure.is_none());
     }
 }
 
@@ -105,13 +134,13 @@ impl Queue {
         if locked.state.deleted {
             return;
         }
-        locked.state.read_failure = read.as_ref().err().map(|error| {
+        locked.state.reads.get().failure = read.as_ref().err().map(|error| {
             tracing::error!(queue = ?self.name, "cannot read waiting messages: {error}");
-            Box::new((error.clone(), locked.work.now + RETRY_AFTER))
+            (error.clone(), locked.work.now + RETRY_AFTER)
         });
         locked.state.backlog.lane(lane).finish_read(asked, read.ok());
         locked.advance();
-        locked.state.waiting_for_head.drain(..).for_each(std::task::Waker::wake);
+        locked.state.wake_readers();
     }
 
     /// All of a recovered lane starts out on disk.

@@ -5,14 +5,19 @@ use std::task::{Poll, Waker};
 use super::dead_letter::Reason;
 use super::entry::REDELIVERED;
 use super::{Consumer, Locked};
-use crate::Error;
 use crate::storage::Entry;
+use crate::{Error, OnDemand};
 
 /// What a consumer has decided since it last told its queue.
 #[derive(Default)]
 pub(crate) struct Settlement {
     /// How many deliveries it settled, in whatever way.
     pub(crate) count: u32,
+    pub(crate) returned: OnDemand<Returned>,
+}
+
+#[derive(Default)]
+pub(crate) struct Returned {
     pub(crate) requeued: Vec<Entry>,
     pub(crate) rejected: Vec<Entry>,
 }
@@ -20,8 +25,9 @@ pub(crate) struct Settlement {
 impl Settlement {
     pub(crate) fn absorb(&mut self, other: Self) {
         self.count += other.count;
-        self.requeued.extend(other.requeued);
-        self.rejected.extend(other.rejected);
+        let (all, Returned { requeued, rejected }) = (self.returned.get(), other.returned.into_inner());
+        all.requeued.extend(requeued);
+        all.rejected.extend(rejected);
     }
 }
 
@@ -46,7 +52,7 @@ impl Locked<'_, '_, '_> {
             return Err(Error::AccessRefused(format!("{queue} in exclusive use")));
         }
         self.state.had_consumer = true;
-        let seat = self.state.consumers.add(consumer, single_active);
+        let seat = self.state.consumers.add(consumer, self.work.node().new_id(), single_active);
         self.advance();
         Ok(seat)
     }
@@ -104,11 +110,8 @@ impl Locked<'_, '_, '_> {
         let entry = self.pop();
         let left = self.state.backlog.load().count;
         let must_wait = entry.is_none() && left > 0;
-        if must_wait && let Some(failure) = &self.state.read_failure {
-            return Poll::Ready(Err(failure.0.clone().into()));
-        }
-        if must_wait && !self.state.waiting_for_head.iter().any(|waiting| waiting.will_wake(waker)) {
-            self.state.waiting_for_head.push(waker.clone());
+        if must_wait {
+            self.state.reads.get().wait_for_head(waker)?;
         }
         self.state.traffic.delivered += u64::from(entry.is_some());
         self.state.unacknowledged += u64::from(entry.is_some() && will_settle);
@@ -117,7 +120,8 @@ impl Locked<'_, '_, '_> {
     }
 
     pub(crate) fn settle(&mut self, seat: Option<u32>, settlement: Settlement) {
-        let Settlement { count, mut requeued, rejected } = settlement;
+        let (count, Returned { mut requeued, rejected }) =
+            (settlement.count, settlement.returned.into_inner());
         self.state.unacknowledged -= u64::from(count);
         self.state.traffic.acknowledged += u64::from(count) - (requeued.len() + rejected.len()) as u64;
         if let Some(key) = seat

@@ -2,6 +2,8 @@
 
 mod changes;
 mod explain;
+mod inbound;
+mod named;
 mod parameters;
 mod publish;
 mod retention;
@@ -21,6 +23,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::changes::Changes;
 pub use self::explain::Explanation;
+pub(crate) use self::inbound::Inbound;
 pub(crate) use self::publish::{Fate, Report, without_blind_copies};
 pub(crate) use self::routing::{Publisher, copy_keys};
 pub use self::tap::Tap;

@@ -111,12 +111,12 @@ impl Topology {
         save(&[prefix(kind), name].concat(), record.as_ref().map(TableBuf::as_table), work);
         let concerns =
             |subject, name: &str| old.iter().chain(&new).any(|policy| policy.matches(subject, name));
-        for (_, bound) in &self.queues {
+        for (_, bound) in self.queues.iter() {
             if concerns(subject(&bound.queue), &bound.queue.name) {
                 self.parameters.govern_queue(&bound.queue, work);
             }
         }
-        for (_, exchange) in &mut self.exchanges {
+        for exchange in self.exchanges.values_mut() {
             if concerns(Subject::Exchange, &exchange.name) {
                 self.parameters.govern_exchange(exchange);
             }

@@ -53,7 +53,7 @@ impl Timed for Vhost {
         const MOST_AT_ONCE: usize = 4096;
         self.sweep.lock().clear(self.id, work);
         let (topology, now) = (self.topology(), work.now);
-        for (_, exchange) in &topology.exchanges {
+        for (_, exchange) in topology.exchanges.iter() {
             if exchange.retained.lock().next_expiry() <= now {
                 // A newer message of the same key must reach the storage after the removal.
                 work.hold_journal();

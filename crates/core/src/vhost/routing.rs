@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::Topology;
 use crate::definition::QueueKind;
-use crate::exchange::{Delayed, Exchange, Target};
+use crate::exchange::{Basis, Delayed, Exchange, Target};
 use crate::message::Notable;
 use crate::queue::{Grant, would_cycle};
 use crate::{BindingOptions, Message, Properties, Value};
@@ -67,8 +67,7 @@ struct Trip<'m> {
     copies: u32,
     /// Exchanges still to visit. Most trips never leave the first.
     ahead: Vec<u32>,
-    /// Whether anything but the exchange and the key decided the way.
-    read_properties: bool,
+    basis: Basis,
 }
 
 impl<'t> Plan<'t> {
@@ -97,43 +96,34 @@ impl<'t> Plan<'t> {
             trace,
         };
         let mut rest = messages;
-        while let Some((first, others)) = rest.split_first() {
-            let alike = 1 + others.iter().take_while(|other| first.has_address_of(other)).count();
-            let (run, later) = rest.split_at(alike);
-            plan.route_run(run);
-            rest = later;
+        while let [first, later @ ..] = rest {
+            // Neighbours that must go the same way are routed together, which is then nearly free.
+            let basis = plan.route(first, 1);
+            let alike = later.iter().take_while(|other| follows(first, other, basis)).count();
+            if alike > 0 {
+                plan.route(first, alike as u32);
+            }
+            rest = &later[alike..];
         }
         plan
-    }
-
-    /// Routes messages of one exchange and key: together if possible, which is then nearly free.
-    fn route_run(&mut self, run: &[Message]) {
-        let [first, others @ ..] = run else { return };
-        let read_properties = self.route(first, 1);
-        if read_properties || others.iter().any(|other| other.properties().has(Notable::COPIES)) {
-            others.iter().for_each(|other| _ = self.route(other, 1));
-        } else if !others.is_empty() {
-            self.route(first, others.len() as u32);
-        }
     }
 
     #[inline]
     pub(super) fn exchange_of(&mut self, message: &Message) -> Option<&'t Exchange> {
         if self.last_exchange.is_none_or(|last| last.name.as_bytes() != message.exchange()) {
-            let slot = self.topology.exchange_slot(message.exchange());
-            self.last_exchange = slot.map(|slot| &self.topology.exchanges[slot as usize]);
+            self.last_exchange = self.topology.exchanges.find(message.exchange());
         }
         self.last_exchange
     }
 
-    /// Routes the next `count` messages as if they were `message`. Tells whether its properties mattered.
+    /// Routes the next `count` messages as if they were `message`.
     #[inline]
-    fn route(&mut self, message: &Message, count: u32) -> bool {
+    fn route(&mut self, message: &Message, count: u32) -> Basis {
         let start = self.copies.len() as u32;
-        let read_properties = matches!(self.publisher, Publisher::DeadLetters { .. })
+        let reads_properties = matches!(self.publisher, Publisher::DeadLetters { .. })
             || message.properties().has(Notable::COPIES);
-        let mut trip =
-            Trip { message, messages: start..start + count, copies: 0, ahead: Vec::new(), read_properties };
+        let basis = if reads_properties { Basis::Properties } else { Basis::KeyStart(0) };
+        let mut trip = Trip { message, messages: start..start + count, copies: 0, ahead: Vec::new(), basis };
         if let Some(exchange) = self.exchange_of(message) {
             self.visit(exchange, &mut trip);
             if !trip.ahead.is_empty() {
@@ -141,7 +131,7 @@ impl<'t> Plan<'t> {
             }
         }
         self.copies.resize(trip.messages.end as usize, trip.copies);
-        trip.read_properties
+        trip.basis
     }
 
     /// Each exchange is visited once, so cycles end.
@@ -158,11 +148,13 @@ impl<'t> Plan<'t> {
     #[inline]
     fn visit(&mut self, exchange: &'t Exchange, trip: &mut Trip<'_>) {
         let message = trip.message;
-        trip.read_properties |= exchange.reads_properties();
-        if exchange.delayed.is_some() && Delayed::delay_of(message).is_some() {
-            self.delayed.push((exchange, trip.messages.start));
-            trip.copies += 1;
-            return;
+        if exchange.delayed.is_some() {
+            trip.basis = Basis::Properties;
+            if Delayed::delay_of(message).is_some() {
+                self.delayed.push((exchange, trip.messages.start));
+                trip.copies += 1;
+                return;
+            }
         }
         let mut matched = self.route_key(exchange, message.routing_key(), trip);
         if message.properties().has(Notable::COPIES) {
@@ -171,21 +163,22 @@ impl<'t> Plan<'t> {
             }
         }
         if !matched && let Some(alternate) = &exchange.alternate {
-            trip.ahead.extend(self.topology.exchange_slot(alternate.as_bytes()));
+            trip.ahead.extend(self.topology.exchanges.slot(alternate.as_bytes()));
         }
     }
 
     fn route_key(&mut self, exchange: &'t Exchange, key: &[u8], trip: &mut Trip<'_>) -> bool {
         let mut matched = false;
-        if exchange.name.is_empty() {
+        let basis = if exchange.name.is_empty() {
             let is_reachable = |slot: &u32| {
                 !matches!(self.topology.queues[*slot as usize].queue.kind, QueueKind::Subscription { .. })
             };
-            if let Some(slot) = self.topology.queue_slot(key).filter(is_reachable) {
+            if let Some(slot) = self.topology.queues.slot(key).filter(is_reachable) {
                 matched = true;
                 self.record(exchange, key, Target::Queue(slot));
                 self.arrive(slot, &BindingOptions::default(), exchange, trip);
             }
+            Basis::Key
         } else {
             exchange.route(key, trip.message.properties(), &mut |route| {
                 matched = true;
@@ -194,8 +187,9 @@ impl<'t> Plan<'t> {
                     Target::Queue(slot) => self.arrive(slot, &route.options, exchange, trip),
                     Target::Exchange(slot) => trip.ahead.push(slot),
                 }
-            });
-        }
+            })
+        };
+        trip.basis = trip.basis.max(basis);
         matched
     }
 
@@ -253,6 +247,17 @@ impl Arrival<'_> {
             }
         }
     }
+}
+
+/// Whether `other` goes where `first` does, whose way had that basis.
+#[inline]
+fn follows(first: &Message, other: &Message, basis: Basis) -> bool {
+    let key_bytes = match basis {
+        Basis::KeyStart(bytes) => bytes,
+        Basis::Key => usize::MAX,
+        Basis::Properties => return false,
+    };
+    first.address(key_bytes) == other.address(key_bytes) && !other.properties().has(Notable::COPIES)
 }
 
 /// The further routing keys in the `CC` and `BCC` headers.

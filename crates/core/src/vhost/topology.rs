@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use foldhash::{HashMap, HashSet};
-use slab::Slab;
-
+use super::named::{Name, Named};
 use super::parameters::Parameters;
 use super::tap::Probe;
-use super::{Vhost, Work};
+use super::{Inbound, Vhost, Work};
 use crate::Error;
 use crate::access::Tally;
 use crate::definition::{Binding, Definition, Destination, Key};
@@ -18,14 +16,12 @@ use crate::storage::Position;
 
 #[derive(Default)]
 pub(crate) struct Topology {
-    pub(crate) exchanges: Slab<Exchange>,
-    pub(crate) queues: Slab<BoundQueue>,
+    pub(crate) exchanges: Named<Exchange>,
+    pub(crate) queues: Named<BoundQueue>,
     pub(crate) parameters: Parameters,
     pub(crate) taps: Vec<Arc<Probe>>,
     /// How many of the queues each user made.
     pub(crate) queues_made: Tally,
-    exchange_slots: HashMap<Arc<str>, u32>,
-    queue_slots: HashMap<Arc<str>, u32>,
     /// Once this is synced, every durable definition that a client can see is on disk.
     pub(crate) edited_at: Position,
     /// Clients that have not yet heard of it must not bring the vhost back by declaring something.
@@ -34,7 +30,7 @@ pub(crate) struct Topology {
 
 pub(crate) struct BoundQueue {
     pub(crate) queue: Arc<Queue>,
-    pub(crate) bindings: HashSet<Arc<Binding>>,
+    pub(crate) bindings: Inbound,
     maker: Option<Arc<str>>,
 }
 
@@ -46,19 +42,23 @@ pub(crate) enum Edit<'a> {
     Unbind(&'a Binding),
 }
 
+impl Name for Exchange {
+    #[inline]
+    fn name(&self) -> &[u8] {
+        self.name.as_bytes()
+    }
+}
+
+impl Name for BoundQueue {
+    #[inline]
+    fn name(&self) -> &[u8] {
+        self.queue.name.as_bytes()
+    }
+}
+
 impl Topology {
-    #[inline]
-    pub(crate) fn exchange_slot(&self, name: &[u8]) -> Option<u32> {
-        self.exchange_slots.get(str::from_utf8(name).ok()?).copied()
-    }
-
-    #[inline]
-    pub(crate) fn queue_slot(&self, name: &[u8]) -> Option<u32> {
-        self.queue_slots.get(str::from_utf8(name).ok()?).copied()
-    }
-
     pub(crate) fn exchange(&self, name: &str) -> Option<&Exchange> {
-        self.exchanges.get(*self.exchange_slots.get(name)? as usize)
+        self.exchanges.find(name)
     }
 
     pub(crate) fn existing_exchange(&self, name: &str, vhost: &Vhost) -> Result<&Exchange, Error> {
@@ -66,11 +66,11 @@ impl Topology {
     }
 
     fn exchange_mut(&mut self, name: &str) -> Option<&mut Exchange> {
-        self.exchanges.get_mut(*self.exchange_slots.get(name)? as usize)
+        Some(self.exchanges.find_mut(name)?.1)
     }
 
     pub(crate) fn queue(&self, name: &str) -> Option<&BoundQueue> {
-        self.queues.get(*self.queue_slots.get(name)? as usize)
+        self.queues.find(name)
     }
 
     /// Fails if the queue has been deleted, even if another has its name now.
@@ -84,17 +84,16 @@ impl Topology {
         self.exchange(&binding.source)?.outbound.get(binding)
     }
 
-    fn inbound_mut(&mut self, destination: &Destination) -> Option<(Target, &mut HashSet<Arc<Binding>>)> {
-        Some(match destination {
+    fn inbound_mut(&mut self, destination: &Destination) -> Option<(Target, &mut Inbound)> {
+        match destination {
             Destination::Queue(name) => {
-                let slot = *self.queue_slots.get(name)?;
-                (Target::Queue(slot), &mut self.queues[slot as usize].bindings)
+                self.queues.find_mut(name).map(|(slot, bound)| (Target::Queue(slot), &mut bound.bindings))
             }
-            Destination::Exchange(name) => {
-                let slot = *self.exchange_slots.get(name)?;
-                (Target::Exchange(slot), &mut self.exchanges[slot as usize].inbound)
-            }
-        })
+            Destination::Exchange(name) => self
+                .exchanges
+                .find_mut(name)
+                .map(|(slot, exchange)| (Target::Exchange(slot), &mut exchange.inbound)),
+        }
     }
 
     pub(crate) fn is_durable(&self, binding: &Binding) -> bool {
@@ -140,16 +139,15 @@ impl Topology {
         match definition {
             Definition::Vhost { .. } => {}
             Definition::Exchange { id, name, options } => {
-                let slot = self.exchanges.insert(Exchange::new(id, name.clone(), options)?);
-                self.parameters.govern_exchange(&mut self.exchanges[slot]);
-                self.exchange_slots.insert(name, slot as u32);
+                let mut exchange = Exchange::new(id, name, options)?;
+                self.parameters.govern_exchange(&mut exchange);
+                self.exchanges.insert(exchange);
             }
             Definition::Queue { id, name, kind, options, maker } => {
-                let queue = Queue::new(id, name.clone(), kind, options, owner, work)?;
+                let queue = Queue::new(id, name, kind, options, owner, work)?;
                 self.parameters.govern_new_queue(&queue, work);
                 maker.iter().for_each(|maker| self.queues_made.add(maker));
-                let slot = self.queues.insert(BoundQueue { queue, bindings: HashSet::default(), maker });
-                self.queue_slots.insert(name, slot as u32);
+                self.queues.insert(BoundQueue { queue, bindings: Inbound::default(), maker });
             }
             Definition::Binding(binding) => {
                 let binding = Arc::new(binding);
@@ -209,7 +207,7 @@ impl Topology {
     fn delete_all(&mut self, work: &mut Work<'_>) {
         let queues: Vec<_> = self.queues.iter().map(|(_, bound)| bound.queue.clone()).collect();
         queues.iter().for_each(|queue| self.delete_queue(queue, &mut Vec::new(), work));
-        let exchanges: Vec<_> = self.exchange_slots.keys().cloned().collect();
+        let exchanges: Vec<_> = self.exchanges.iter().map(|(_, exchange)| exchange.name.clone()).collect();
         exchanges.iter().for_each(|name| self.delete_exchange(name, &mut Vec::new(), work));
         work.changes.delete(Key::Definition(work.vhost.id));
         self.parameters.delete_all(work);
@@ -218,10 +216,9 @@ impl Topology {
 
     fn delete_exchange(&mut self, name: &str, sources: &mut Vec<Arc<str>>, work: &mut Work<'_>) {
         let Some(exchange) = self.exchange(name) else { return };
-        let bindings: Vec<_> = exchange.outbound.iter().chain(&exchange.inbound).cloned().collect();
+        let bindings: Vec<_> = exchange.outbound.iter().chain(exchange.inbound.iter()).cloned().collect();
         sources.extend(bindings.iter().filter_map(|binding| self.unbind(binding, work)));
-        let Some(slot) = self.exchange_slots.remove(name) else { return };
-        let exchange = self.exchanges.remove(slot as usize);
+        let Some(exchange) = self.exchanges.remove(name) else { return };
         if exchange.options.durable {
             work.changes.delete(Key::Definition(exchange.id));
             for message in exchange.retained.lock().iter() {
@@ -239,9 +236,7 @@ impl Topology {
         let Ok(bound) = self.bound(queue, work.vhost) else { return };
         let bindings: Vec<_> = bound.bindings.iter().cloned().collect();
         sources.extend(bindings.iter().filter_map(|binding| self.unbind(binding, work)));
-        if let Some(slot) = self.queue_slots.remove(&queue.name)
-            && let Some(maker) = self.queues.remove(slot as usize).maker
-        {
+        if let Some(maker) = self.queues.remove(&queue.name).and_then(|bound| bound.maker) {
             self.queues_made.remove(&maker);
         }
         queue.delete(work);

@@ -125,6 +125,16 @@ fn refusal_does_not_tell_what_exists() {
 }
 
 #[test]
+fn guard_judges_each_key_of_a_batch_though_the_pattern_reads_only_their_start() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    put(&f, confined("a", r"^d\.[^s]"));
+    bind(&mut join(&f, "a", "c").unwrap(), &queue, "d.#").unwrap();
+    f.send_keys("amq.topic", &["d.open", "d.secret", "d.secret", "d.open"]);
+    assert_eq!(f.drain("q"), ["d.open", "d.open"]);
+}
+
+#[test]
 fn binding_follows_its_authors_rights_across_a_restart_and_outlasts_the_author() {
     let mut f = Fixture::new();
     let queue = f.queue("q", &[]);

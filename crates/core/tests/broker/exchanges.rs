@@ -251,6 +251,21 @@ proptest! {
         }
     }
 
+    /// Sorted keys share their starts with their neighbours, which are then routed together.
+    #[test]
+    fn batch_goes_where_its_messages_would_go_alone(
+        patterns in prop::collection::vec(dotted(PATTERN_WORDS), 1..3),
+        link in dotted(PATTERN_WORDS),
+        mut keys in prop::collection::vec(dotted(KEY_WORDS), 40..80),
+    ) {
+        let mut f = bound("topic", &[("q", &patterns.iter().map(String::as_str).collect::<Vec<_>>())]);
+        f.link("amq.topic", "x", &link);
+        keys.sort();
+        keys.iter().for_each(|key| f.send_keys("amq.topic", &[key]));
+        keys.retain(|key| matches(&link, key) && patterns.iter().any(|pattern| matches(pattern, key)));
+        prop_assert_eq!(f.drain("q"), keys);
+    }
+
     #[test]
     fn retained_search_agrees_with_a_naive_matcher(
         pattern in dotted(PATTERN_WORDS),

@@ -24,8 +24,8 @@ fn plain_filter_skips_dollar_and_empty_keys_and_no_local_skips_its_owner() {
     let queue = f.subscription("amq.s");
     f.subscribe(&queue, "#", BindingOptions { plain_filter: true, no_local: true, ..Default::default() });
     f.consume(&queue, AckMode::Never, 0);
-    f.send_keys("amq.topic", &["$a", "", "a"]);
-    assert_eq!(bodies(&f.deliveries()), ["a"]);
+    f.send_keys("amq.topic", &["$a", "", "a", "$a", "b", ""]);
+    assert_eq!(bodies(&f.deliveries()), ["a", "b"]);
     f.client.own_subscription(&queue);
     f.send_keys("amq.topic", &["own"]);
     assert!(f.deliveries().is_empty());

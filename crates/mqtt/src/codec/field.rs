@@ -1,5 +1,6 @@
 //! The data types that packets are made of [MQTT 5, 1.5].
 
+use crossmq_core::text;
 use nom::Parser;
 use nom::error::{ErrorKind, ParseError};
 use nom::number::complete::{be_u8, be_u16, be_u32};
@@ -85,22 +86,11 @@ impl<'a> Fields<'a> {
         self.take(len.into())
     }
 
+    /// Control characters and noncharacters are refused [MQTT 5, 1.5.4]: one could block a subscriber for good.
     pub(super) fn text(&mut self) -> Result<&'a str, Fault> {
         str::from_utf8(self.binary()?)
             .ok()
-            .filter(|text| is_legal_text(text.as_bytes()))
+            .filter(|string| text::is_legal(string.as_bytes()))
             .ok_or(Fault::malformed("a string holds a control character or is not UTF-8"))
     }
-}
-
-/// Control characters and noncharacters are not [MQTT 5, 1.5.4]. Common clients hang up on them, so one that
-/// was let in could block a subscriber for good.
-pub(crate) fn is_legal_char(c: char) -> bool {
-    !(c.is_control() || matches!(c, '\u{FDD0}'..='\u{FDEF}') || c as u32 & 0xFFFE == 0xFFFE)
-}
-
-#[inline]
-pub(crate) fn is_legal_text(bytes: &[u8]) -> bool {
-    bytes.iter().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
-        || str::from_utf8(bytes).is_ok_and(|text| text.chars().all(is_legal_char))
 }

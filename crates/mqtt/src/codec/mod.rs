@@ -9,7 +9,6 @@ mod tests;
 pub(crate) mod write;
 
 pub(crate) use connect::{Connect, Hello};
-pub(crate) use field::{is_legal_char, is_legal_text};
 pub(crate) use mqttbytes::v5::DisconnectReasonCode as Reason;
 pub(crate) use packet::{Ack, Filters, Frame, Options, Packet, Publish, RetainHandling, Subscribe};
 

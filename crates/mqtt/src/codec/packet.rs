@@ -96,20 +96,15 @@ pub(crate) enum RetainHandling {
 }
 
 impl<'a> Packet<'a> {
-    #[inline]
+    /// Inlined whole, so that a PUBLISH reaches its handler in registers.
+    #[inline(always)]
     pub(crate) fn read(frame: Frame<'a>, version: Version) -> Result<Self, Fault> {
-        let Frame { first, fields, .. } = frame;
-        match first {
-            0x30..=0x3F => read_publish(first, fields, version).map(Self::Publish),
-            0x40 => read_ack(Ack::Accepted, fields, version),
-            _ => Self::read_rare(first, fields, version),
-        }
-    }
-
-    fn read_rare(first: u8, mut fields: Fields<'a>, version: Version) -> Result<Self, Fault> {
+        let Frame { first, mut fields, .. } = frame;
         // In 3.1 the packets that have a QoS of their own set DUP when they are sent again.
         let retried = version == Version::V31 && matches!(first, 0x6A | 0x8A | 0xAA);
         match if retried { first & !DUP } else { first } {
+            0x30..=0x3F => read_publish(first, fields, version).map(Self::Publish),
+            0x40 => read_ack(Ack::Accepted, fields, version),
             0x50 => read_ack(Ack::Received, fields, version),
             0x62 => read_ack(Ack::Release, fields, version),
             0x70 => read_ack(Ack::Complete, fields, version),
@@ -146,7 +141,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_publish(first: u8, mut fields: Fields<'_>, version: Version) -> Result<Publish<'_>, Fault> {
     let qos = Qos::from_level(first >> 1 & 3).ok_or(Fault::malformed("the QoS is 3"))?;
     let topic = fields.binary()?;
@@ -173,7 +168,7 @@ fn read_request_id(fields: &mut Fields<'_>) -> Result<u16, Fault> {
     read_id(fields).map_err(|fault| Fault::malformed(fault.cause))
 }
 
-#[inline]
+#[inline(always)]
 fn read_ack(kind: Ack, mut fields: Fields<'_>, version: Version) -> Result<Packet<'_>, Fault> {
     let id = read_id(&mut fields)?;
     let (reason, _) = read_outcome(fields, version, Allowed::ACK)?;
@@ -187,7 +182,7 @@ fn read_ack(kind: Ack, mut fields: Fields<'_>, version: Version) -> Result<Packe
 }
 
 /// The reason code and properties that may end a packet in version 5.
-#[inline]
+#[inline(always)]
 fn read_outcome(mut fields: Fields<'_>, version: Version, allowed: Allowed) -> Result<(u8, List<'_>), Fault> {
     let reason = if fields.is_empty() || version != Version::V5 { 0 } else { fields.u8()? };
     let properties = if fields.is_empty() { List::default() } else { fields.properties(version, allowed)? };

@@ -105,6 +105,7 @@ impl<'a> List<'a> {
         self.fields.0.len()
     }
 
+    #[inline]
     pub(crate) fn iter(mut self) -> impl Iterator<Item = (u8, Content<'a>)> {
         std::iter::from_fn(move || {
             let id = self.fields.u8().ok()?;
@@ -145,10 +146,11 @@ fn read_content<'a>(id: u8, fields: &mut Fields<'a>) -> Result<Content<'a>, Faul
     })
 }
 
+#[inline(always)]
 fn check_content(id: u8, content: Content<'_>) -> Result<(), Fault> {
     let text = |bytes| {
         Fault::malformed("a property holds a control character or is not UTF-8")
-            .unless(super::is_legal_text(bytes))
+            .unless(crossmq_core::text::is_legal(bytes))
     };
     match (id, content) {
         (

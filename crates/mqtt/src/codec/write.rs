@@ -166,7 +166,7 @@ impl Dialect {
 
 /// The detail may quote names that other protocols' clients chose.
 fn reason_string(detail: &str) -> String {
-    detail.chars().filter(|&c| super::is_legal_char(c)).take(256).collect()
+    detail.chars().filter(|&c| crossmq_core::text::is_legal_char(c)).take(256).collect()
 }
 
 /// Room for a length that is known only once what follows it has been written.

@@ -5,7 +5,6 @@
 
 use crossmq_core::session::OUTPUT_BATCH_BYTES;
 use crossmq_core::{ConsumerId, Counter, Delivery, DeliveryTag, Qos, Selection, Timestamp, Verdict};
-use smallvec::SmallVec;
 
 use super::in_flight::Flight;
 use super::online::Online;
@@ -35,6 +34,7 @@ impl Online {
     pub(super) fn deliver(&mut self, output: &mut Vec<u8>, now: Timestamp) -> Result<(), Failure> {
         let Some(own) = self.inbox.as_ref().map(|inbox| inbox.consumer) else { return Ok(()) };
         let (limit, mut saw_fresh) = (OUTPUT_BATCH_BYTES.saturating_sub(self.gate.bytes()), false);
+        let (mut subscription_ids, mut prefix) = (Vec::new(), Vec::new());
         while output.len() < limit
             && let Some(delivery) = self.client.next_delivery()
         {
@@ -52,7 +52,7 @@ impl Online {
                 self.dialect.ack(output, Ack::Release, id, 0);
                 continue;
             }
-            let (mut subscription_ids, mut prefix) = (SmallVec::new(), Vec::new());
+            subscription_ids.clear();
             let mut outgoing = Outgoing {
                 message,
                 prefix: b"",
@@ -176,7 +176,7 @@ fn address<'a>(
     outgoing: &mut Outgoing<'a>,
     delivery: &Delivery<'_>,
     subscriptions: Option<&'a Subscriptions>,
-    ids: &mut SmallVec<[u32; 4]>,
+    ids: &mut Vec<u32>,
     prefix: &'a mut Vec<u8>,
 ) {
     let mut first = subscriptions.and_then(|all| all.by_consumer(delivery.consumer));
@@ -196,6 +196,7 @@ fn address<'a>(
         (outgoing.prefix, outgoing.key) = naming.name(outgoing.key);
     } else if delivery.named || outgoing.key.is_empty() {
         // Its subscription has gone while it waited.
+        prefix.clear();
         prefix.extend_from_slice(EXCHANGE_PREFIX);
         topic::push_level(prefix, outgoing.message.exchange());
         prefix.extend(outgoing.key.first().map(|_| b'/'));

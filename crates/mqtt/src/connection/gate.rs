@@ -4,15 +4,20 @@ use std::collections::VecDeque;
 use std::task::Poll;
 
 use crossmq_core::storage::Position;
-use crossmq_core::{Client, Error, Scope};
+use crossmq_core::{Client, Error, OnDemand, Scope};
 
 #[derive(Default)]
 pub(super) struct Gate {
-    waiting: VecDeque<(Position, Vec<u8>)>,
-    bytes: usize,
+    waiting: OnDemand<Waiting>,
     /// Where in this turn's output the packets begin that may have to wait.
     from: Option<usize>,
     failed: bool,
+}
+
+#[derive(Default)]
+struct Waiting {
+    packets: VecDeque<(Position, Vec<u8>)>,
+    bytes: usize,
 }
 
 impl Gate {
@@ -25,7 +30,7 @@ impl Gate {
 
     #[inline]
     pub(super) fn bytes(&self) -> usize {
-        self.bytes
+        self.waiting.peek().map_or(0, |waiting| waiting.bytes)
     }
 
     /// Whether a sync has failed, so that what waited for it will never be sent.
@@ -36,7 +41,9 @@ impl Gate {
     /// Begins a turn: lets out what has been synced.
     #[inline]
     pub(super) fn release(&mut self, client: &mut Client, output: &mut Vec<u8>) -> Result<(), Error> {
-        while let Some((position, packets)) = self.waiting.front() {
+        while let Some(waiting) = self.waiting.peek_mut()
+            && let Some((position, packets)) = waiting.packets.front()
+        {
             let Poll::Ready(synced) = client.poll_position(*position) else {
                 self.guard(output.len());
                 break;
@@ -46,11 +53,9 @@ impl Gate {
                 return Err(error);
             }
             output.extend_from_slice(packets);
-            self.bytes -= packets.len();
-            self.waiting.pop_front();
-            if self.waiting.is_empty() {
-                self.waiting = VecDeque::new();
-            }
+            waiting.bytes -= packets.len();
+            waiting.packets.pop_front();
+            self.waiting.release_if(|waiting| waiting.packets.is_empty());
         }
         Ok(())
     }
@@ -60,11 +65,12 @@ impl Gate {
     pub(super) fn withhold(&mut self, client: &mut Client, output: &mut Vec<u8>) -> Result<(), Error> {
         let Some(from) = self.from.take().filter(|from| *from < output.len()) else { return Ok(()) };
         let position = client.sync_point(Scope::Definitions);
-        if self.waiting.is_empty() && client.poll_position(position) == Poll::Ready(Ok(())) {
+        if self.bytes() == 0 && client.poll_position(position) == Poll::Ready(Ok(())) {
             return Ok(());
         }
-        self.bytes += output.len() - from;
-        self.waiting.push_back((position, output.split_off(from)));
+        let waiting = self.waiting.get();
+        waiting.bytes += output.len() - from;
+        waiting.packets.push_back((position, output.split_off(from)));
         self.release(client, output)?;
         self.from = None;
         Ok(())

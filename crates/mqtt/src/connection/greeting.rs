@@ -128,7 +128,7 @@ impl Greeting {
                         return Ok(None);
                     }
                     Poll::Ready(Ok(user)) => {
-                        let info = ClientInfo { peer: Some(self.peer.clone()), ..session.client_info() };
+                        let info = ClientInfo { peer: Some(self.peer.address), ..session.client_info() };
                         let client =
                             self.shared.broker.connect(user, &session.vhost, info, self.waker.clone())?;
                         Step::Claiming(Box::new(self.apply(client, session, connect, now)?))

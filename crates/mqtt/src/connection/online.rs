@@ -218,8 +218,7 @@ impl Online {
 
     fn close(&mut self, failure: &Failure, output: &mut Vec<u8>) {
         if !std::mem::replace(&mut self.closing, true) {
-            let (client_id, peer) =
-                (&self.lease.session().client_id, self.client.info().peer.as_ref().map(|peer| peer.address));
+            let (client_id, peer) = (&self.lease.session().client_id, self.client.info().peer);
             tracing::info!(?client_id, ?peer, cause = ?failure.detail, "closing an MQTT connection");
             self.client.depart(match failure.reason {
                 Reason::SessionTakenOver if self.lease.is_condemned() => Departure::Administrator,

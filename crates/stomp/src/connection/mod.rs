@@ -242,7 +242,7 @@ impl Connection {
 
     #[cold]
     fn fail(&mut self, error: &Error, receipt: Option<&[u8]>, now: Timestamp) {
-        let peer = self.client.info().peer.as_ref().map(|peer| tracing::field::display(peer.address));
+        let peer = self.client.info().peer.map(tracing::field::display);
         tracing::info!(peer, reason = ?error.to_string(), "closing a STOMP connection");
         self.client.depart(match error {
             Error::Silent(_) => Departure::Silent,
