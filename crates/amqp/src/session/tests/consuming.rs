@@ -64,9 +64,10 @@ fn recover_and_closing_requeue_what_is_not_acknowledged() {
 
 #[test]
 fn gets_wait_while_the_output_is_full() {
-    let large = "x".repeat(OUTPUT_BATCH_BYTES * 3 / 4);
-    let mut wire = world_with(&[&large, &large, &large]).connect();
-    assert_eq!((wire.ask(&[get(1), get(1), get(1)]).len(), wire.flow()), (4, Flow::Hold));
+    let large = "x".repeat(100_000);
+    let fitting = OUTPUT_BATCH_BYTES.div_ceil(large.len());
+    let mut wire = world_with(&vec![&*large; fitting + 1]).connect();
+    assert_eq!((wire.ask(&vec![get(1); fitting + 1]).len(), wire.flow()), (2 * fitting, Flow::Hold));
     wire.link.turn(b"");
     assert_eq!((wire.heard().len(), wire.flow()), (2, Flow::Read));
 }
