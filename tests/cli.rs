@@ -159,6 +159,32 @@ async fn control_characters_from_clients_never_reach_the_terminal() {
 }
 
 #[tokio::test]
+async fn tap_ends_at_its_timeout_and_fails_if_messages_are_missing() {
+    let daemon = Daemon::start().await;
+    assert_eq!(ok(&daemon, "tap --timeout 2s"), "");
+    fails(&daemon, "tap --count 3 --timeout 2s", 1, "only 0 of 3");
+
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    fails(
+        &daemon,
+        &format!("tap --timeout 100ms --url http://{}", silent.local_addr().unwrap()),
+        3,
+        "timeout",
+    );
+}
+
+#[tokio::test]
+async fn health_takes_no_login_and_outlasts_an_alarm() {
+    let mut daemon =
+        Daemon::with_config("resources.min_free_disk = '1000TB'\nusers.ada.password = 'a'").await;
+    daemon.wait_for_log("alarm").await;
+    assert_eq!(ok(&daemon, "health"), "ok\n");
+    fails(&daemon, &format!("health --url http://{}/elsewhere", daemon.address("HTTP")), 3, "404");
+    daemon.stop().await;
+    fails(&daemon, "health", 3, "start the broker");
+}
+
+#[tokio::test]
 async fn user_may_do_what_was_granted_and_no_more() {
     let daemon = Daemon::start().await;
     let as_ada = |line: &str, password| {
@@ -211,6 +237,7 @@ async fn exit_code_and_advice_fit_the_failure() {
     fails(&daemon, "permission clear-topic guest ", 2, "empty");
     fails(&daemon, "publish x", 2, "--topic");
     fails(&daemon, "check --json", 2, "running broker");
+    fails(&daemon, "--require-user status", 2, "only for the daemon");
     fails(&daemon, "status --url 127.0.0.1", 2, "http://");
     let ran = run(&daemon, &format!("status --url http://guest:hush@{}", daemon.address("HTTP")));
     assert!(ran.code == 2 && !ran.err.contains("hush"), "{}", ran.err);

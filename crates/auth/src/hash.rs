@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crossmq_core::{HashAlgorithm, PasswordHash};
 use md5::{Digest, Md5};
 
-pub(crate) const MAX_PASSWORD_BYTES: usize = 1024;
+const MAX_PASSWORD_BYTES: usize = 1024;
 /// Each login with an imported hash costs what the hash says, so that has bounds.
 const MAX_MEMORY_KIB: u32 = 1 << 20;
 const MAX_PASSES: u32 = 64;
@@ -158,7 +158,7 @@ pub fn recognize_hash(hash: &str) -> Result<PasswordHash, String> {
 
 /// The `NAME:HASH` lines of a Mosquitto password file.
 pub fn mosquitto_users(file: &str) -> Result<Vec<(String, PasswordHash)>, String> {
-    let lines = file.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+    let lines = file.lines().map(str::trim).zip(1..);
     let user = |line: &str| {
         let (name, hash) = line.rsplit_once(':').ok_or("expected NAME:HASH")?;
         Ok((name.to_owned(), recognize_hash(hash)?))

@@ -8,7 +8,8 @@ use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey, Header};
 use parking_lot::RwLock;
 use ureq::http::Uri;
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+
+use crate::{http_agent, read};
 
 const MAX_AGE: Duration = Duration::from_secs(300);
 /// Anybody can present a token with an unknown key id, so that asks the URL no more often than this.
@@ -70,17 +71,15 @@ impl Keys {
     /// While the URL fails, the keys that it last gave stay good.
     fn refresh(&self) {
         let Some((agent, url)) = &self.remote else { return };
-        let fetch =
-            || agent.get(url).call()?.body_mut().with_config().limit(MAX_DOCUMENT_BYTES).read_to_vec();
+        let fetch = || {
+            let request = agent.get(url).config().timeout_global(Some(FETCH_TIMEOUT)).build();
+            request.call()?.body_mut().with_config().limit(MAX_DOCUMENT_BYTES).read_to_vec()
+        };
         match fetch().map_err(|error| error.to_string()).and_then(|document| parse(&document)) {
             Ok(keys) => *self.known.write() = keys,
             Err(cause) => tracing::warn!(host = url.host(), "cannot fetch the token keys: {cause:?}"),
         }
     }
-}
-
-fn read(path: &str) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))
 }
 
 fn trusted_url(url: &str) -> Result<Uri, String> {
@@ -92,21 +91,6 @@ fn trusted_url(url: &str) -> Result<Uri, String> {
         Some("http") if is_local => Ok(url),
         _ => Err("the URL of the keys must be https, unless it is on this machine".into()),
     }
-}
-
-/// Follows no redirect and uses no proxy. It trusts the public authorities, unless `ca_file` names others.
-pub fn http_agent(ca_file: &str) -> Result<ureq::Agent, String> {
-    let mut roots = RootCerts::WebPki;
-    if !ca_file.is_empty() {
-        let certificate = |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None };
-        let certificates: Vec<_> = parse_pem(&read(ca_file)?).filter_map(certificate).collect();
-        if certificates.is_empty() {
-            return Err(format!("{ca_file} holds no PEM certificate"));
-        }
-        roots = certificates.into();
-    }
-    let config = ureq::Agent::config_builder().tls_config(TlsConfig::builder().root_certs(roots).build());
-    Ok(config.timeout_global(Some(FETCH_TIMEOUT)).max_redirects(0).proxy(None).build().into())
 }
 
 /// Keys for encryption, and of types that we do not know, are passed over (RFC 7517, section 5).

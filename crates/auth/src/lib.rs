@@ -1,6 +1,7 @@
 //! Checks passwords and tokens for the core.
 
 mod hash;
+mod http;
 mod keys;
 mod passwords;
 mod token;
@@ -13,7 +14,7 @@ use crossmq_core::session::Peer;
 use crossmq_core::{Authenticator, PasswordHash, User};
 
 pub use self::hash::{Cost, keyed_hash, mosquitto_users, recognize_hash};
-pub use self::keys::http_agent;
+pub use self::http::http_agent;
 pub use self::passwords::Passwords;
 pub use self::token::{TokenSettings, Tokens};
 
@@ -45,4 +46,10 @@ impl Authenticator for Secrets {
     fn validate(&self, hash: &PasswordHash) -> Result<(), String> {
         hash::Parsed::new(hash).map(drop)
     }
+}
+
+/// Without the byte-order mark that some editors write.
+fn read(path: &str) -> Result<Vec<u8>, String> {
+    let file = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
+    Ok(file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&file).into())
 }

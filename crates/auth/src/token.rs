@@ -181,7 +181,7 @@ mod tests {
             {"kty": "EC", "crv": "P-256", "x": encode(&point[1..33]), "y": encode(&point[33..])},
         ]});
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, document.to_string()).unwrap();
+        std::fs::write(&file, format!("\u{feff}{document}\r\n")).unwrap();
         let settings = TokenSettings { keys: file.path().display().to_string(), ..TokenSettings::default() };
         let tokens = Tokens::new(settings).unwrap().unwrap();
 

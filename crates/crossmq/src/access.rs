@@ -8,8 +8,8 @@ use std::{env, fs, thread};
 use anyhow::{Context, Error, Result, bail, ensure};
 use crossmq_auth::{Cost, Passwords, Secrets, Tokens, keyed_hash, mosquitto_users, recognize_hash};
 use crossmq_core::{
-    Account, Broker, DEFAULT_VHOST, Declared, EVERY_VHOST, PasswordHash, Permissions, Quota, Timestamp,
-    TopicPermissions,
+    Account, Broker, DEFAULT_VHOST, Declared, EVERY_VHOST, GUEST, PasswordHash, Permissions, Quota,
+    Timestamp, TopicPermissions,
 };
 
 use crate::Config;
@@ -50,6 +50,23 @@ impl Access {
     pub(crate) fn apply(self, broker: &Broker) -> Result<()> {
         Ok(broker.declare_access(self.declared, Arc::new(self.secrets), Timestamp::now())?)
     }
+}
+
+/// Fails unless the configuration lets somebody other than `guest` in.
+pub(crate) fn require_user(config: &Config) -> Result<()> {
+    let Access { declared, secrets } = Access::read(config, passwords()?)?;
+    let takes_certificates = !config.tls.client_ca_file.as_os_str().is_empty();
+    let gets_in = |user: &Account| {
+        let is_anonymous = declared.anonymous_user.as_ref() == Some(&user.name);
+        let can_log_in = user.password.is_some() || takes_certificates || is_anonymous;
+        can_log_in && !user.permissions.is_empty() && user.name != GUEST
+    };
+    ensure!(
+        secrets.tokens.is_some() || declared.users.iter().any(gets_in),
+        "nobody could log in, since no user has both a password and permissions; to make the user `admin`, set \
+         CROSSMQ_USERS__ADMIN__PASSWORD to a password and CROSSMQ_USERS__ADMIN__TAGS to administrator"
+    );
+    Ok(())
 }
 
 fn accounts(name: &str, users: &Users, topic_exchange: &str) -> Result<Vec<Account>> {
@@ -113,8 +130,10 @@ fn logins(name: &str, users: &Users) -> Result<Vec<(String, Option<PasswordHash>
     Ok(vec![(name.into(), Some(hash.map_err(Error::msg)?))])
 }
 
+/// Without the byte-order mark that some editors write.
 fn read(path: &Path) -> Result<String> {
-    fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 fn vhost(given: Option<&str>) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -11,7 +12,7 @@ use anyhow::Result;
 use crossmq_admin::Admin;
 use crossmq_amqp::Amqp;
 use crossmq_core::session::Adapter;
-use crossmq_core::{Broker, Timestamp};
+use crossmq_core::{Broker, Settings, Timestamp};
 use crossmq_mqtt::Mqtt;
 use crossmq_net::{Port, Roster, Timer};
 use crossmq_stomp::Stomp;
@@ -22,7 +23,8 @@ use tracing::info;
 
 use crate::Config;
 use crate::access::{self, Access};
-use crate::listen::{self, Keys, Ports};
+use crate::keys::Keys;
+use crate::listen::{self, Ports};
 use crate::management::{Machine, Seen, node_name};
 use crate::monitor::Monitor;
 
@@ -54,17 +56,8 @@ impl Daemon {
         let passwords = access::passwords()?;
         let access = Access::read(&config, passwords.clone())?;
         let (data_dir, definitions) = (config.data_dir.clone(), config.http.settings.load_definitions);
-        let (store, broker) = spawn_blocking(move || -> Result<_> {
-            let (store, recovered) = Store::open(data_dir, Options::default())?;
-            let store = Arc::new(store);
-            let broker = Broker::new(config.broker, store.clone(), recovered, Timestamp::now())?;
-            access.apply(&broker)?;
-            if !definitions.as_os_str().is_empty() {
-                crossmq_admin::import_file(&broker, &definitions).map_err(anyhow::Error::msg)?;
-            }
-            Ok((store, broker))
-        })
-        .await??;
+        let (store, broker) =
+            spawn_blocking(move || recover(&data_dir, config.broker, access, &definitions)).await??;
 
         let mut daemon = Self {
             addresses: Vec::new(),
@@ -147,6 +140,23 @@ impl Daemon {
         }
         Ok(())
     }
+}
+
+/// The broker as it was stored, with what the configuration declares on top.
+fn recover(
+    data_dir: &Path,
+    settings: Settings,
+    access: Access,
+    definitions: &Path,
+) -> Result<(Arc<Store>, Broker)> {
+    let (store, recovered) = Store::open(data_dir, Options::default())?;
+    let store = Arc::new(store);
+    let broker = Broker::new(settings, store.clone(), recovered, Timestamp::now())?;
+    access.apply(&broker)?;
+    if !definitions.as_os_str().is_empty() {
+        crossmq_admin::import_file(&broker, definitions).map_err(anyhow::Error::msg)?;
+    }
+    Ok((store, broker))
 }
 
 fn connection_limit(wanted: u32) -> usize {

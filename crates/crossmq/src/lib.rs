@@ -4,11 +4,12 @@ mod access;
 pub mod cli;
 pub mod config;
 mod daemon;
+mod keys;
 mod listen;
 mod management;
 mod monitor;
 mod process;
+mod threads;
 
 pub use config::Config;
 pub use daemon::Daemon;
-pub use process::run;

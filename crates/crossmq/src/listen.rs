@@ -1,17 +1,18 @@
-//! Opens the ports that the configuration names, and keeps their certificates up to date.
+//! Opens the ports that the configuration names.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use crossmq_net::{Certificates, Framing, Port, Roster, Tls, Transport};
+use anyhow::{Result, bail};
+use crossmq_net::{Framing, Port, Roster, Transport};
 use rustix::io::Errno;
 use tokio::net::TcpListener;
 use tracing::info;
 
 use crate::Config;
-use crate::config::{Addresses, Listening};
+use crate::config::Addresses;
+use crate::keys::Keys;
 
 const MQTT_FRAMING: Framing = Framing { subprotocols: &["mqtt", "mqttv3.1"], frame_len: None };
 const STOMP_FRAMING: Framing = Framing {
@@ -21,40 +22,6 @@ const STOMP_FRAMING: Framing = Framing {
 
 /// The ports of one protocol, each with a name such as "MQTT" or "MQTT+WSS".
 pub(crate) type Ports = Vec<(String, Port)>;
-
-/// The TLS of each of [`Config::sections`] that has any.
-#[derive(Clone)]
-pub(crate) struct Keys([Option<Arc<Tls>>; 4]);
-
-impl Keys {
-    pub(crate) fn read(config: &Config) -> Result<Self> {
-        let mut keys = Self(Default::default());
-        for (tls, (protocol, section)) in keys.0.iter_mut().zip(config.sections()) {
-            if section.has_tls() {
-                *tls = Some(Tls::new(certificates(config, protocol, section)?));
-            }
-        }
-        Ok(keys)
-    }
-
-    /// Reads every file again. Nothing changes until the result is called.
-    pub(crate) fn renewal(&self, config: &Config) -> Result<impl FnOnce()> {
-        let mut renewed = Vec::new();
-        for (tls, (protocol, section)) in self.0.iter().zip(config.sections()) {
-            if let Some(tls) = tls {
-                // It would go on listening, but no longer with the section's demand for certificates.
-                ensure!(section.has_tls(), "closing the TLS ports of {protocol} takes a restart");
-                renewed.push((tls, certificates(config, protocol, section)?));
-            }
-        }
-        Ok(|| renewed.into_iter().for_each(|(tls, certificates)| tls.replace(certificates)))
-    }
-}
-
-fn certificates(config: &Config, protocol: &str, section: &Listening) -> Result<Certificates> {
-    Certificates::read(&config.tls, section.client_certificates)
-        .with_context(|| format!("cannot set up TLS for {protocol}"))
-}
 
 /// The ports of each of [`Config::sections`]; none for one that is switched off.
 pub(crate) fn open(config: &Config, keys: &Keys, roster: &Arc<Roster>) -> Result<[Ports; 4]> {

@@ -1,6 +1,6 @@
 //! Measures memory and free disk against their limits, and tells the broker.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{fs, io, thread};
@@ -21,16 +21,28 @@ pub(crate) struct Monitor {
     pub(crate) gauge: Gauge,
 }
 
-/// Takes the same measurements on demand.
 #[derive(Clone)]
-pub(crate) struct Gauge(Limits, PathBuf);
+pub(crate) struct Gauge {
+    limits: Limits,
+    data_dir: PathBuf,
+}
 
 impl Gauge {
     pub(crate) fn read(&self) -> Result<crossmq_admin::Resources> {
-        let (Limits { memory: memory_limit, free_disk: disk_free_limit }, usage) =
-            (self.0, Usage::measure(&self.1)?);
-        let (memory_used, disk_free) = (usage.memory, usage.free_disk);
-        Ok(crossmq_admin::Resources { memory_used, memory_limit, disk_free, disk_free_limit })
+        let usage = self.measure()?;
+        Ok(crossmq_admin::Resources {
+            memory_used: usage.memory,
+            memory_limit: self.limits.memory,
+            disk_free: usage.free_disk,
+            disk_free_limit: self.limits.free_disk,
+        })
+    }
+
+    fn measure(&self) -> Result<Usage> {
+        let memory = anonymous_memory().context("cannot read /proc/self/statm")?;
+        let disk = rustix::fs::statvfs(&self.data_dir)
+            .with_context(|| format!("cannot measure the disk of {:?}", self.data_dir))?;
+        Ok(Usage { memory, free_disk: disk.f_bavail * disk.f_frsize })
     }
 }
 
@@ -39,10 +51,10 @@ impl Monitor {
         let limits =
             Limits { memory: memory_limit(resources.memory_limit)?, free_disk: resources.min_free_disk };
         info!(memory_limit = %ByteSize(limits.memory), min_free_disk = %ByteSize(limits.free_disk), "watching resources");
-        let gauge = Gauge(limits, data_dir.clone());
+        let gauge = Gauge { limits, data_dir };
+        let own_gauge = gauge.clone();
         let report = move || -> Result<()> {
-            let usage = Usage::measure(&data_dir)?;
-            let pressure = limits.pressure(usage, broker.pressure());
+            let pressure = limits.pressure(own_gauge.measure()?, broker.pressure());
             broker.set_pressure(pressure, Timestamp::now());
             // mimalloc gives freed memory back only when it is called, which an idle daemon never does.
             // While memory is tight, it is not to keep any for reuse either.
@@ -66,15 +78,6 @@ impl Monitor {
 struct Usage {
     memory: u64,
     free_disk: u64,
-}
-
-impl Usage {
-    fn measure(data_dir: &Path) -> Result<Self> {
-        let memory = anonymous_memory().context("cannot read /proc/self/statm")?;
-        let disk = rustix::fs::statvfs(data_dir)
-            .with_context(|| format!("cannot measure the disk of {data_dir:?}"))?;
-        Ok(Self { memory, free_disk: disk.f_bavail * disk.f_frsize })
-    }
 }
 
 /// In bytes.

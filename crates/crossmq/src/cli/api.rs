@@ -11,12 +11,14 @@ use clap::Args;
 use crossmq_core::DEFAULT_VHOST;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
-use ureq::http::{Method, Request, StatusCode, Uri};
+use ureq::http::{Method, Request, Response, StatusCode, Uri};
 
 use super::failure::Exit;
+use super::output::{print, print_json};
 use crate::Config;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:15672";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
 // The daemon takes every `CROSSMQ_` variable for a setting, so these have another prefix.
 #[derive(Args)]
@@ -44,9 +46,9 @@ pub(super) struct Options {
     /// The virtual host [default: /, but lists and definitions cover all]
     #[arg(long, global = true, env = "CROSSMQCTL_VHOST")]
     vhost: Option<String>,
-    /// How long to wait for an answer
-    #[arg(long, value_name = "TIME", global = true, default_value = "60s", value_parser = humantime::parse_duration)]
-    timeout: Duration,
+    /// How long a call may take, or how long `tap` watches [default: 60s, but `tap` goes on]
+    #[arg(long, value_name = "TIME", global = true, value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
     /// Print JSON instead of tables
     #[arg(long, global = true)]
     json: bool,
@@ -78,6 +80,19 @@ impl Api {
         self.options.json
     }
 
+    /// Prints `json`, or what `text` makes of it for people.
+    pub(super) fn show(&self, json: &Json, text: impl FnOnce(&Json) -> String) -> Result<()> {
+        if self.wants_json() { print_json(json) } else { print(text(json)) }
+    }
+
+    pub(super) fn chosen_timeout(&self) -> Option<Duration> {
+        self.options.timeout
+    }
+
+    fn timeout(&self) -> Duration {
+        self.chosen_timeout().unwrap_or(DEFAULT_TIMEOUT)
+    }
+
     pub(super) fn chosen_vhost(&self) -> Option<&str> {
         self.options.vhost.as_deref()
     }
@@ -102,13 +117,27 @@ impl Api {
         self.call(Method::DELETE, path, query, Vec::new()).map(drop)
     }
 
-    /// The objects of an endless answer, one a line.
+    /// Asks the liveness check, which is outside `/api/` and takes no login.
+    pub(super) fn check_health(&self) -> Result<()> {
+        let request = Request::get(format!("{}/health", self.url)).body(Vec::new())?;
+        let (head, mut body) = self.exchange(request, Some(self.timeout()))?.into_parts();
+        match head.status {
+            StatusCode::OK => Ok(()),
+            StatusCode::SERVICE_UNAVAILABLE => {
+                Err(Exit::Unhealthy.because(body.read_to_string().unwrap_or_default().trim()))
+            }
+            status => Err(self.refusal(status, None, &[])),
+        }
+    }
+
+    /// The objects of an endless answer, one a line. It breaks off at a timeout that the user chose.
     pub(super) fn stream(
         &self,
         path: Names,
         query: Query,
     ) -> Result<impl Iterator<Item = Result<Json>> + use<'_>> {
-        let lines = BufReader::new(self.send(Method::GET, path, query, Vec::new(), None)?).split(b'\n');
+        let lines = BufReader::new(self.send(Method::GET, path, query, Vec::new(), self.chosen_timeout())?)
+            .split(b'\n');
         Ok(lines
             .filter(|line| !line.as_ref().is_ok_and(Vec::is_empty))
             .map(|line| self.parse(&line.map_err(|error| self.unreachable(error))?)))
@@ -116,8 +145,8 @@ impl Api {
 
     /// `Null` for an answer without a body.
     fn call(&self, method: Method, path: Names, query: Query, body: Vec<u8>) -> Result<Json> {
-        let (mut reader, mut answer) =
-            (self.send(method, path, query, body, Some(self.options.timeout))?, Vec::new());
+        let mut reader = self.send(method, path, query, body, Some(self.timeout()))?;
+        let mut answer = Vec::new();
         reader.read_to_end(&mut answer).map_err(|error| self.unreachable(error))?;
         if answer.is_empty() { Ok(Json::Null) } else { self.parse(&answer) }
     }
@@ -134,7 +163,7 @@ impl Api {
         if path.contains(&"") {
             return Err(Exit::Usage.because("a name is empty"));
         }
-        let Options { login, password, timeout, .. } = &self.options;
+        let Options { login, password, .. } = &self.options;
         let credentials =
             BASE64_STANDARD.encode(format!("{login}:{}", password.as_deref().unwrap_or("guest")));
         let encode = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
@@ -146,9 +175,7 @@ impl Api {
             .header("authorization", format!("Basic {credentials}"))
             .header("content-type", "application/json")
             .body(body)?;
-        let request = self.agent.configure_request(request).http_status_as_error(false);
-        let request = request.timeout_global(limit).timeout_connect(Some(*timeout)).build();
-        let (head, mut body) = self.agent.run(request).map_err(|error| self.unreachable(error))?.into_parts();
+        let (head, mut body) = self.exchange(request, limit)?.into_parts();
         if head.status.is_success() {
             return Ok(body.into_reader());
         }
@@ -156,11 +183,19 @@ impl Api {
         Err(self.refusal(head.status, answer["reason"].as_str(), path))
     }
 
+    /// Without a `limit`, only the answer's body may take for ever.
+    fn exchange(&self, request: Request<Vec<u8>>, limit: Option<Duration>) -> Result<Response<ureq::Body>> {
+        let patience = Some(self.timeout());
+        let request = self.agent.configure_request(request).http_status_as_error(false);
+        let request = request.timeout_global(limit).timeout_connect(patience).timeout_recv_response(patience);
+        self.agent.run(request.build()).map_err(|error| self.unreachable(error))
+    }
+
     fn parse(&self, answer: &[u8]) -> Result<Json> {
         serde_json::from_slice(answer).map_err(|_| self.unreachable("the answer is not JSON"))
     }
 
-    pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
+    fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
         let url = &self.url;
         Exit::Unreachable.because(format!(
             "cannot reach the management API at {url}: {cause}; start the broker, or set --url or CROSSMQCTL_URL"
@@ -187,6 +222,11 @@ impl Api {
             (_, Some(reason)) => Exit::Failed.because(reason),
         }
     }
+}
+
+/// In a path, the default exchange goes by another name.
+pub(super) fn in_path(exchange: &str) -> &str {
+    if exchange.is_empty() { "amq.default" } else { exchange }
 }
 
 /// Its errors do not quote the URL, which may hold a password.

@@ -29,12 +29,16 @@ pub(super) enum Exit {
 }
 
 #[derive(Debug)]
-pub(super) struct Failure {
-    pub(super) exit: Exit,
+struct Failure {
+    exit: Exit,
     reason: String,
 }
 
 impl Exit {
+    pub(super) fn of(error: &anyhow::Error) -> Self {
+        error.downcast_ref::<Failure>().map_or(Self::Failed, |failure| failure.exit)
+    }
+
     pub(super) fn because(self, reason: impl Into<String>) -> anyhow::Error {
         Failure { exit: self, reason: reason.into() }.into()
     }

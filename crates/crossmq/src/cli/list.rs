@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::api::Api;
-use super::output::{Column, items, print, print_json, table};
+use super::output::{Column, items, table};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Kind {
@@ -47,8 +47,7 @@ pub(super) const BINDING: &[Column] = &[
 
 impl Kind {
     pub(super) fn list(self, api: &Api) -> Result<()> {
-        let rows = api.get(&self.path(api), &[])?;
-        if api.wants_json() { print_json(&rows) } else { print(table(self.columns(), items(&rows))) }
+        api.show(&api.get(&self.path(api), &[])?, |rows| table(self.columns(), items(rows)))
     }
 
     fn path(self, api: &Api) -> Vec<&str> {

@@ -10,11 +10,11 @@ use crossmq_core::storage::{MemoryStorage, Recovered};
 use crossmq_core::{Broker, Timestamp};
 
 use super::Arguments;
+use super::definitions::read_json;
 use super::output::print;
-use super::topology::read_json;
 use crate::Config;
 use crate::access::{self, Access};
-use crate::listen::Keys;
+use crate::keys::Keys;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

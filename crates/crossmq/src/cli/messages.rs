@@ -1,21 +1,19 @@
-//! Publishes a message, explains where one would go, and watches them go by.
+//! Publishes a message, or explains where one would go.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
-use std::num::NonZeroU64;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{ArgGroup, Args};
 use serde_json::{Value as Json, json};
 
-use super::api::Api;
+use super::api::{Api, in_path};
 use super::failure::Exit;
 use super::list::BINDING;
-use super::output::{Column, cell, facts, items, print, print_json, table};
-use super::topology::{Pair, in_path, object, pair, text_pair};
+use super::output::{Column, facts, items, print_json, table};
+use super::pairs::{Pair, object, pair, text_pair};
 
 const NAMES: &[Column] = &[
     ("Exchange", "/exchange"),
@@ -23,6 +21,7 @@ const NAMES: &[Column] = &[
     ("MQTT topic", "/names/mqtt"),
     ("STOMP destination", "/names/stomp"),
 ];
+const QUEUE: &[Column] = &[("queue", "/name"), ("kind", "/kind")];
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("target").required(true))]
@@ -63,23 +62,19 @@ impl Address {
 
     pub(super) fn explain(self, api: &Api) -> Result<()> {
         let found = self.ask(api)?;
-        if api.wants_json() {
-            print_json(&found)?;
-        } else {
-            print(facts(NAMES, &found))?;
-            for (columns, rows) in
-                [(BINDING, "bindings"), (&[("queue", "/name"), ("kind", "/kind")], "queues")]
-            {
-                if let rows @ [_, ..] = items(&found[rows]) {
-                    print(format_args!("\n{}", table(columns, rows)))?;
-                }
-            }
-        }
+        api.show(&found, explanation)?;
         match items(&found["queues"]) {
             [] => Err(Exit::Unroutable.because("no queue would get it; see `crossmq list bindings`")),
             _ => Ok(()),
         }
     }
+}
+
+fn explanation(found: &Json) -> String {
+    let lists = [(BINDING, items(&found["bindings"])), (QUEUE, items(&found["queues"]))];
+    let tables =
+        lists.iter().filter(|(_, rows)| !rows.is_empty()).map(|(columns, rows)| table(columns, rows));
+    [facts(NAMES, found)].into_iter().chain(tables).collect::<Vec<_>>().join("\n\n")
 }
 
 #[derive(Args)]
@@ -106,7 +101,9 @@ impl Publish {
         if self.body.is_none() {
             io::stdin().read_to_end(&mut body).context("cannot read the body")?;
         }
-        let mut properties = json!({"delivery_mode": if self.transient { 1 } else { 2 }, "headers": object(&self.address.headers)});
+        let delivery_mode = if self.transient { 1 } else { 2 };
+        let mut properties =
+            json!({"delivery_mode": delivery_mode, "headers": object(&self.address.headers)});
         if self.retain {
             properties["headers"]["x-retain"] = true.into();
         }
@@ -125,60 +122,4 @@ impl Publish {
             false => Err(Exit::Unroutable.because("no queue got the message; see `crossmq list bindings`")),
         }
     }
-}
-
-#[derive(Args)]
-pub(super) struct Tap {
-    /// For the routing key: `*` is one word, and `#` any number.
-    #[arg(default_value = "#")]
-    pattern: String,
-    /// [default: the topic exchange]
-    #[arg(short, long)]
-    exchange: Option<String>,
-    /// Stop after this many messages.
-    #[arg(short = 'n', long)]
-    count: Option<NonZeroU64>,
-    /// Show at most this many bytes of a body.
-    #[arg(long, value_name = "BYTES", default_value_t = 4096)]
-    truncate: usize,
-}
-
-impl Tap {
-    pub(super) fn run(self, api: &Api) -> Result<()> {
-        let truncate = self.truncate.to_string();
-        let mut query = vec![("pattern", &*self.pattern), ("truncate", &truncate)];
-        query.extend(self.exchange.as_deref().map(|exchange| ("exchange", in_path(exchange))));
-        let (lines, mut seen) = (api.stream(&["tap", api.vhost()], &query)?, 0);
-        _ = writeln!(io::stderr(), "watching {:?}; Ctrl-C stops", self.pattern);
-        for line in lines {
-            let line = line?;
-            if api.wants_json() {
-                print_json(&line)?
-            } else {
-                print(summary(&line))?
-            }
-            seen += u64::from(line.get("skipped").is_none());
-            if NonZeroU64::new(seen).is_some_and(|seen| Some(seen) == self.count) {
-                return Ok(());
-            }
-        }
-        Err(Exit::Failed
-            .because("the broker ended the tap: the exchange or the permission to read it has gone"))
-    }
-}
-
-fn summary(message: &Json) -> String {
-    if let Some(skipped) = message.get("skipped") {
-        return format!("({} messages went by too fast to show)", cell(skipped));
-    }
-    let time = UNIX_EPOCH + Duration::from_millis(message["published_at"].as_u64().unwrap_or_default());
-    let [protocol, key, bytes, body] =
-        ["protocol", "routing_key", "payload_bytes", "payload"].map(|name| cell(&message[name]));
-    let headers = Some(cell(&message["properties"]["headers"])).filter(|headers| !headers.is_empty());
-    let headers = headers.map(|headers| format!("[{headers}]  ")).unwrap_or_default();
-    let encoding = if message["payload_encoding"] == "base64" { "base64:" } else { "" };
-    format!(
-        "{}  {protocol}  {key}  {bytes} B  {headers}{encoding}{body}",
-        humantime::format_rfc3339_millis(time)
-    )
 }

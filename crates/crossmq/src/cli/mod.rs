@@ -1,12 +1,15 @@
 //! The command line: the daemon, the commands for its files, and those that go through its management API.
 
 mod api;
+mod definitions;
 mod failure;
 mod list;
 mod local;
 mod messages;
 mod output;
+mod pairs;
 mod status;
+mod tap;
 mod topology;
 mod users;
 
@@ -20,7 +23,8 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::api::Api;
-use self::failure::{EXIT_CODES, Failure};
+use self::failure::{EXIT_CODES, Exit};
+use crate::{Config, access, process};
 
 /// One message broker for AMQP 0-9-1, MQTT and STOMP.
 #[derive(Parser)]
@@ -29,6 +33,9 @@ struct Arguments {
     /// A TOML file of settings. Variables such as CROSSMQ_MQTT__LISTEN override it.
     #[arg(short, long, value_name = "FILE", global = true)]
     config: Option<PathBuf>,
+    /// Do not start the daemon unless its settings declare a user who can log in.
+    #[arg(long)]
+    require_user: bool,
     /// Without one, the daemon runs.
     #[command(subcommand)]
     command: Option<Command>,
@@ -48,6 +55,8 @@ enum Command {
 enum Remote {
     /// Show connections, traffic and alarms. Fails during an alarm.
     Status,
+    /// Succeed if the broker is up and its storage works, also during an alarm. Takes no login.
+    Health,
     /// List queues, exchanges, connections and more.
     List { kind: list::Kind },
     /// Make a vhost, an exchange, a queue or a policy.
@@ -65,7 +74,7 @@ enum Remote {
     /// Publish one message, and wait until it is confirmed.
     Publish(messages::Publish),
     /// Watch messages go by, without consuming them.
-    Tap(messages::Tap),
+    Tap(tap::Tap),
     /// Show where a message would go, without publishing it.
     Explain(messages::Address),
     /// Add, change and delete users.
@@ -76,7 +85,7 @@ enum Remote {
     Permission(users::Permission),
     /// Export or import definitions, in RabbitMQ's format.
     #[command(subcommand)]
-    Definitions(topology::Definitions),
+    Definitions(definitions::Definitions),
 }
 
 /// Does what the process's arguments say.
@@ -87,7 +96,7 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     _ = writeln!(io::stderr(), "crossmq: {error:#}");
-    error.downcast_ref::<Failure>().map_or(ExitCode::FAILURE, |failure| ExitCode::from(failure.exit as u8))
+    ExitCode::from(Exit::of(&error) as u8)
 }
 
 fn parse() -> Arguments {
@@ -97,19 +106,28 @@ fn parse() -> Arguments {
     let is_given = |option: &&clap::Arg| {
         matches.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine)
     };
+    let refuse = |reason: &str| Arguments::command().error(ErrorKind::ArgumentConflict, reason).exit();
     if !matches!(arguments.command, Some(Command::Remote(_)))
         && let Some(name) = options.get_arguments().find(is_given).and_then(clap::Arg::get_long)
     {
-        let reason = format!("--{name} is only for commands that talk to a running broker, such as `status`");
-        Arguments::command().error(ErrorKind::ArgumentConflict, reason).exit();
+        refuse(&format!("--{name} is only for commands that talk to a running broker, such as `status`"));
+    }
+    if arguments.require_user && arguments.command.is_some() {
+        refuse("--require-user is only for the daemon, which runs without a command");
     }
     arguments
 }
 
-fn run(Arguments { config, command, options }: Arguments) -> Result<()> {
+fn run(Arguments { config, require_user, command, options }: Arguments) -> Result<()> {
     let file = config.as_deref();
     match command {
-        None => crate::run(crate::Config::load(file)?, file),
+        None => process::run(|| {
+            let config = Config::load(file)?;
+            if require_user {
+                access::require_user(&config)?;
+            }
+            Ok(config)
+        }),
         Some(Command::Local(command)) => command.run(file),
         Some(Command::Remote(command)) => command.run(&Api::new(options, file)?),
     }
@@ -119,6 +137,7 @@ impl Remote {
     fn run(self, api: &Api) -> Result<()> {
         match self {
             Self::Status => status::show(api),
+            Self::Health => status::check_health(api),
             Self::List { kind } => kind.list(api),
             Self::Declare(command) => command.run(api),
             Self::Bind(binding) => binding.bind(api),

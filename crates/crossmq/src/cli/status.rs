@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::api::Api;
 use super::failure::Exit;
-use super::output::{Column, cell, facts, items, print, print_json, table};
+use super::output::{Column, cell, facts, items, table};
 
 const FACTS: &[Column] = &[
     ("Node", "/node"),
@@ -30,13 +30,11 @@ const PROTOCOL: &[Column] = &[
 
 pub(super) fn show(api: &Api) -> Result<()> {
     let overview = api.get(&["overview"], &[])?;
-    if api.wants_json() {
-        print_json(&overview)?;
-    } else {
+    api.show(&overview, |overview| {
         let protocols: Vec<_> =
             overview["protocols"].as_object().into_iter().flatten().map(|pair| json!(pair)).collect();
-        print(format_args!("{}\n\n{}", facts(FACTS, &overview), table(PROTOCOL, &protocols)))?;
-    }
+        format!("{}\n\n{}", facts(FACTS, overview), table(PROTOCOL, &protocols))
+    })?;
     if !items(&overview["alarms"]).is_empty() {
         let alarms = cell(&overview["alarms"]);
         return Err(
@@ -44,4 +42,9 @@ pub(super) fn show(api: &Api) -> Result<()> {
         );
     }
     api.get(&["health", "checks", "is-in-service"], &[]).map(drop)
+}
+
+pub(super) fn check_health(api: &Api) -> Result<()> {
+    api.check_health()?;
+    api.show(&json!({"status": "ok"}), |verdict| cell(&verdict["status"]))
 }

@@ -1,38 +1,13 @@
-//! Declares, binds and deletes, one at a time or as a definitions file.
+//! Declares, binds and deletes.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde_json::{Value as Json, json};
 
-use super::api::Api;
+use super::api::{Api, in_path};
 use super::failure::Exit;
-use super::output::{cell, inert, items, print, print_json};
-
-pub(super) type Pair = (String, Json);
-
-/// `NAME=VALUE`, where the value is text unless it is valid JSON.
-pub(super) fn pair(text: &str) -> Result<Pair, &'static str> {
-    let (name, value) = text_pair(text)?;
-    Ok((name, serde_json::from_str(&value).unwrap_or(value.into())))
-}
-
-pub(super) fn text_pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write NAME=VALUE")
-}
-
-pub(super) fn object(pairs: &[Pair]) -> Json {
-    Json::Object(pairs.iter().cloned().collect())
-}
-
-/// In a path, the default exchange goes by another name.
-pub(super) fn in_path(exchange: &str) -> &str {
-    if exchange.is_empty() { "amq.default" } else { exchange }
-}
+use super::output::items;
+use super::pairs::{Pair, object, pair};
 
 #[derive(Args)]
 pub(super) struct Declaration {
@@ -195,50 +170,4 @@ impl Delete {
             Self::Retained { key } => api.delete(&["retained", vhost], &[("routing_key", &key)]),
         }
     }
-}
-
-#[derive(Subcommand)]
-pub(super) enum Definitions {
-    /// Write them, password hashes included, to a file or the standard output.
-    Export { file: Option<PathBuf> },
-    /// Add those of a file, or of the standard input for `-`. A bad file changes nothing.
-    Import { file: PathBuf },
-}
-
-impl Definitions {
-    pub(super) fn run(self, api: &Api) -> Result<()> {
-        let path: Vec<_> = ["definitions"].into_iter().chain(api.chosen_vhost()).collect();
-        match self {
-            Self::Export { file } => {
-                let text = inert(&format!("{:#}", api.get(&path, &[])?));
-                let Some(file) = file else { return print(text) };
-                let opened = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
-                opened
-                    .and_then(|mut out| writeln!(out, "{text}"))
-                    .with_context(|| format!("cannot write {file:?}"))
-            }
-            Self::Import { file } => {
-                let answer = api.post(&path, &read_json(&file)?)?;
-                let skipped = items(&answer["skipped"]);
-                match api.wants_json() {
-                    true => print_json(&json!({"skipped": skipped}))?,
-                    false => {
-                        skipped.iter().try_for_each(|what| print(format_args!("left out: {}", cell(what))))?
-                    }
-                }
-                if skipped.is_empty() {
-                    Ok(())
-                } else {
-                    Err(Exit::Incomplete.because("imported all but what is listed"))
-                }
-            }
-        }
-    }
-}
-
-pub(super) fn read_json(file: &Path) -> Result<Json> {
-    let text =
-        if file == Path::new("-") { io::read_to_string(io::stdin()) } else { fs::read_to_string(file) };
-    let text = text.with_context(|| format!("cannot read {file:?}"))?;
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("{file:?} is not JSON"))
 }

@@ -2,12 +2,12 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Subcommand;
 use serde_json::json;
 
 use super::api::Api;
-use super::failure::{Exit, Failure};
+use super::failure::Exit;
 use super::list::Kind;
 
 #[derive(Subcommand)]
@@ -39,34 +39,27 @@ pub(super) enum User {
 impl User {
     pub(super) fn run(self, api: &Api) -> Result<()> {
         let find = |name: &str| api.get(&["users", name], &[]);
-        let (name, body) = match self {
-            Self::List => return Kind::Users.list(api),
-            Self::Delete { name } => return api.delete(&["users", &name], &[]),
-            Self::Add { name, tags, no_password } => match find(&name) {
-                Ok(_) => {
-                    let reason =
-                        format!("{name:?} exists; change it with `crossmq user password` or `user tags`");
-                    return Err(Exit::Failed.because(reason));
+        match self {
+            Self::List => Kind::Users.list(api),
+            Self::Add { name, tags, no_password } => {
+                match find(&name) {
+                    Ok(_) => bail!("{name:?} exists; change it with `crossmq user password` or `user tags`"),
+                    Err(error) if Exit::of(&error) == Exit::NotFound => {}
+                    Err(error) => return Err(error),
                 }
-                Err(error)
-                    if error
-                        .downcast_ref()
-                        .is_some_and(|failure: &Failure| failure.exit == Exit::NotFound) =>
-                {
-                    (
-                        name,
-                        json!({"tags": tags, "password": if no_password { String::new() } else { password()? }}),
-                    )
-                }
-                Err(error) => return Err(error),
-            },
+                let password = if no_password { String::new() } else { password()? };
+                api.put(&["users", &name], &json!({"tags": tags, "password": password}))
+            }
             Self::Password { name } => {
                 let tags = find(&name)?["tags"].take();
-                (name, json!({"tags": tags, "password": password()?}))
+                api.put(&["users", &name], &json!({"tags": tags, "password": password()?}))
             }
-            Self::Tags { name, tags } => find(&name).map(|_| (name, json!({"tags": tags})))?,
-        };
-        api.put(&["users", &name], &body)
+            Self::Tags { name, tags } => {
+                find(&name)?;
+                api.put(&["users", &name], &json!({"tags": tags}))
+            }
+            Self::Delete { name } => api.delete(&["users", &name], &[]),
+        }
     }
 }
 
@@ -76,7 +69,7 @@ fn password() -> Result<String> {
     if !io::stdin().is_terminal() {
         io::stdin().read_line(&mut line).context("cannot read the password")?;
     }
-    match line.trim_end_matches(['\r', '\n']) {
+    match line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
         "" => {
             Err(Exit::Usage.because("pipe the new password in, as in `crossmq user add NAME < password.txt`"))
         }
