@@ -20,7 +20,7 @@ use crate::harness::stomp::Stomp;
 use crate::harness::{Daemon, soon, until};
 
 /// The password is `test12`.
-const MOSQUITTO_FILE: &str = "sensor:$7$101$MDEyMzQ1Njc4OWFi$nrScbgikLPa/0+qG4boFLxjLe0F8/XAys4rmPwvDDmFQtzTdZy5lkHgimHHGhPgmzXrIJ2ZCnR/TKdbaKS3NRw==\n";
+pub(crate) const MOSQUITTO_FILE: &str = "sensor:$7$101$MDEyMzQ1Njc4OWFi$nrScbgikLPa/0+qG4boFLxjLe0F8/XAys4rmPwvDDmFQtzTdZy5lkHgimHHGhPgmzXrIJ2ZCnR/TKdbaKS3NRw==\n";
 
 pub(crate) async fn amqp(daemon: &Daemon, user: &str, password: &str) -> Result<Amqp, String> {
     let uri = format!("amqp://{user}:{password}@{}/%2f", daemon.address("AMQP"));

@@ -10,6 +10,7 @@ mod amqp;
 mod amqp_queues;
 mod bridge;
 mod cli;
+mod configs;
 mod daemon;
 mod durability;
 mod login;

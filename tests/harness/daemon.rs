@@ -53,9 +53,13 @@ impl Daemon {
 
     /// Starts the daemon, which must not be running, and waits until it is ready. Its ports are new ones.
     pub(crate) async fn restart(&mut self) {
+        self.restart_with(&[]).await;
+    }
+
+    pub(crate) async fn restart_with(&mut self, arguments: &[&str]) {
         assert!(self.child.is_none(), "stop or kill the daemon first");
         let log = File::create(self.path("log")).unwrap();
-        self.child = Some(self.command(&[]).stderr(log).spawn().unwrap());
+        self.child = Some(self.command(arguments).stderr(log).spawn().unwrap());
         until(async || {
             assert_eq!(self.exit_status(), None, "the daemon did not start");
             self.log().contains(" is ready")
