@@ -11,19 +11,15 @@ If the variable CERTIFICATES names a folder from tests/certificates, all of them
 client certificate alone.
 """
 
-import os
 import random
-import re
-import signal
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import certificates
+from processes import daemon, give_up_after, killed_afterwards
 
 HERE = Path(__file__).resolve().parent
 PATIENCE_SECONDS = 180
@@ -46,15 +42,6 @@ CLIENTS = [
 ]
 
 
-@contextmanager
-def killed_afterwards(process: subprocess.Popen[str]) -> Iterator[subprocess.Popen[str]]:
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 def tls_settings() -> dict[str, str]:
     """Declaring a user ends guest and anonymous access, so only the certificate can let a client in."""
     settings = {
@@ -70,29 +57,6 @@ def tls_settings() -> dict[str, str]:
     return settings
 
 
-@contextmanager
-def daemon(binary: str, folder: str) -> Iterator[dict[str, str]]:
-    """Gives the port of each protocol."""
-    listen = {f"CROSSMQ_{name}__LISTEN": "127.0.0.1:0" for name in ["AMQP", "MQTT", "STOMP", "HTTP"]}
-    if certificates.FOLDER:
-        listen |= tls_settings()
-    started = subprocess.Popen(
-        [binary], cwd=folder, env=os.environ | listen, stderr=subprocess.PIPE, text=True
-    )
-    with killed_afterwards(started) as process:
-        log = ""
-        while " is ready" not in log:
-            line = process.stderr.readline()
-            assert line, f"the daemon did not start:\n{log}"
-            log += line
-        try:
-            yield dict(re.findall(r"listening for (\w+)(?:\+TLS)? on 127\.0\.0\.1:(\d+)", log))
-        finally:
-            process.terminate()
-            print(process.communicate()[1], end="", file=sys.stderr)
-        assert process.returncode == 0, "the daemon did not stop cleanly"
-
-
 def check(receiver: Client, output: str) -> None:
     received = [line.split(" ") for line in output.splitlines()]
     for sender in CLIENTS:
@@ -104,10 +68,9 @@ def check(receiver: Client, output: str) -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGALRM, lambda *_: sys.exit("timed out"))
-    signal.alarm(PATIENCE_SECONDS)
+    give_up_after(PATIENCE_SECONDS)
     with ExitStack() as stack:
-        ports = stack.enter_context(daemon(sys.argv[1], stack.enter_context(tempfile.TemporaryDirectory())))
+        ports = stack.enter_context(daemon(sys.argv[1], tls_settings() if certificates.FOLDER else {}))
         receivers = []
         for client in CLIENTS:
             command = [*client.command, "receive", ports[client.protocol], str(len(CLIENTS) * len(BODIES))]

@@ -1,11 +1,10 @@
 """Drives the management API with two clients that were written for RabbitMQ's. The argument is the binary."""
 
 import sys
-import tempfile
 
-from all_pairs import daemon
 from amqpstorm import Connection
 from amqpstorm.management import ApiError, ManagementApi
+from processes import daemon
 from pyrabbit2.api import Client
 
 
@@ -60,7 +59,7 @@ def with_pyrabbit(http: str) -> None:
     assert client.get_vhost_names() == ["/"]
 
 
-with tempfile.TemporaryDirectory() as folder, daemon(sys.argv[1], folder) as ports:
+with daemon(sys.argv[1], {}) as ports:
     with_amqpstorm(ports["HTTP"], ports["AMQP"])
     print("ok: AMQPStorm's management module")
     with_pyrabbit(ports["HTTP"])
