@@ -36,6 +36,17 @@ async fn every_listed_address_is_printed_and_served() {
 }
 
 #[tokio::test]
+async fn systemd_is_told_when_the_daemon_is_ready() {
+    let mut daemon = Daemon::new("");
+    let systemd = tokio::net::UnixDatagram::bind(daemon.path("notify")).unwrap();
+    daemon.set("NOTIFY_SOCKET", daemon.path("notify").to_str().unwrap());
+    daemon.restart().await;
+    let mut news = Vec::new();
+    soon(systemd.recv_buf(&mut news)).await.unwrap();
+    assert_eq!(news, b"READY=1\n");
+}
+
+#[tokio::test]
 async fn bad_setting_is_named_and_nothing_starts() {
     let mut daemon = Daemon::new("[mqtt]\nlisen = '127.0.0.1:0'");
     let error = daemon.run(&[]).await.unwrap_err();

@@ -4,6 +4,7 @@ use std::io;
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -22,6 +23,9 @@ pub(crate) fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
         let mut hangup = signal(SignalKind::hangup())?;
         let daemon = Daemon::start(config).await?;
         info!("CrossMQ {} is ready", env!("CARGO_PKG_VERSION"));
+        if let Err(error) = sd_notify::notify(&[NotifyState::Ready]) {
+            warn!(%error, "cannot tell systemd that the daemon is ready");
+        }
         loop {
             tokio::select! {
                 _ = terminate.recv() => break,
