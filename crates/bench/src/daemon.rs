@@ -1,11 +1,12 @@
 //! A broker that the generator starts and stops itself.
 
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::address::Address;
 
@@ -39,6 +40,19 @@ impl Daemon {
 
     pub(crate) fn pid(&self) -> u32 {
         self.child.id()
+    }
+
+    pub(crate) fn stop(&mut self, signal: Signal) -> Result<ExitStatus> {
+        self.ensure_running()?;
+        kill_process(Pid::from_child(&self.child), signal)?;
+        let signalled = Instant::now();
+        loop {
+            if let Some(status) = self.child.try_wait()? {
+                return Ok(status);
+            }
+            ensure!(signalled.elapsed() < PATIENCE, "the broker does not stop");
+            thread::sleep(RETRY);
+        }
     }
 
     pub(crate) fn ensure_running(&mut self) -> Result<()> {

@@ -89,9 +89,15 @@ impl<'a> Fleet<'a> {
             self.unsettled += 1;
         }
         self.settle(0)?;
+        self.abandon();
+        Ok(())
+    }
+
+    /// Drops every link without a word.
+    pub(crate) fn abandon(&mut self) {
         self.links.clear();
         self.ready.clear();
-        Ok(())
+        self.unsettled = 0;
     }
 
     fn settle(&mut self, at_most: usize) -> Result<()> {

@@ -113,6 +113,11 @@ impl Ledger {
         if stream.by_group.is_empty() { stream.sent } else { stream.slowest.0 }
     }
 
+    /// How many copies of these messages of the publisher have not arrived.
+    pub(crate) fn missing(&self, publisher: usize, sequences: Range<u64>) -> u64 {
+        self.streams[publisher].by_group.iter().map(|seen| seen.clone().insert(sequences.clone())).sum()
+    }
+
     pub(crate) fn delivered(&self) -> u64 {
         self.delivered
     }
@@ -165,6 +170,12 @@ mod tests {
     #[test]
     fn gap_and_missing_tail_are_loss() {
         assert_eq!(deliver(false, &[&[0, 2, 3], &[0, 1]]).faults(), Faults { lost: 3, ..clean() });
+    }
+
+    #[test]
+    fn later_message_does_not_make_up_for_a_missing_one() {
+        let ledger = deliver(false, &[&[0, 2, 3]]);
+        assert_eq!((ledger.missing(0, 0..1), ledger.missing(0, 0..3)), (0, 1));
     }
 
     #[test]

@@ -47,6 +47,8 @@ enum Command {
     Backlog(command::backlog::Args),
     /// Create offline MQTT sessions or retained topics, or read the topics back
     Populate(command::populate::Args),
+    /// Run CrossMQ under mixed traffic and restarts for half an hour, and fail on loss or growth
+    Soak(command::soak::Args),
 }
 
 fn main() -> ExitCode {
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
         Command::Idle(args) => args.execute(format),
         Command::Backlog(args) => args.execute(format),
         Command::Populate(args) => args.execute(format),
+        Command::Soak(args) => args.execute(format),
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -89,7 +89,7 @@ fn devices(load: &Load) -> Result<Load> {
 }
 
 /// Lets `rate` new devices a second come and go, and returns the rate that the broker kept up with.
-pub(crate) fn churn(load: &Load, to: &Address, rate: u32, running: impl Fn() -> bool) -> Result<f64> {
+fn churn(load: &Load, to: &Address, rate: u32, running: impl Fn() -> bool) -> Result<f64> {
     let (mut fleet, started, mut done) = (Fleet::new(load)?, Instant::now(), 0);
     while running() {
         let due = (started.elapsed().as_secs_f64() * f64::from(rate)) as usize;
@@ -119,6 +119,6 @@ fn count_compacted(folder: &Path, running: impl Fn() -> bool) -> Result<usize> {
     Ok((&(&seen - &older) - &segments()?).len())
 }
 
-pub(crate) fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
 }

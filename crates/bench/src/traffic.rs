@@ -199,9 +199,7 @@ impl<'a> Traffic<'a> {
         let publishers = u64::from(load.publishers);
         let due = self.allowed.saturating_sub(publisher as u64).div_ceil(publishers).saturating_sub(sent);
         let window = if load.rate.is_some() { u64::MAX } else { load.window - (sent - settled) };
-        let room = status
-            .unconfirmed_limit
-            .map_or(window, |limit| window.min(limit.saturating_sub(sent - confirmed)));
+        let room = window.min(status.room(sent));
         let transaction = load.transaction.unwrap_or(1);
         let mut count = due.min(room).min((BATCH_BYTES / u64::from(load.size)).max(transaction));
         let is_last = count == due && Some(self.allowed) == load.messages;

@@ -39,9 +39,17 @@ pub(crate) struct Status {
     /// Messages that the broker has accepted, if it was asked to say so.
     pub(crate) confirmed: Option<u64>,
     /// The most unconfirmed messages that the protocol or the broker allows.
-    pub(crate) unconfirmed_limit: Option<u64>,
+    unconfirmed_limit: Option<u64>,
     /// The broker still had this MQTT session.
     pub(crate) resumed: bool,
+}
+
+impl Status {
+    /// How many messages the broker allows after `sent`.
+    pub(crate) fn room(self, sent: u64) -> u64 {
+        let unconfirmed = sent.saturating_sub(self.confirmed.unwrap_or(sent));
+        self.unconfirmed_limit.map_or(u64::MAX, |limit| limit.saturating_sub(unconfirmed))
+    }
 }
 
 /// Consecutive messages of one publisher.
