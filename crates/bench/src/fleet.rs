@@ -167,8 +167,7 @@ impl<'a> Fleet<'a> {
 
     pub(crate) fn publish(&mut self, link: usize, batch: Batch) -> Result<()> {
         let link = &mut self.links[link];
-        link.client.publish(batch, &mut link.output);
-        link.flush().with_context(|| format!("{:?} at {}", link.part.role, link.part.address))
+        link.publish(batch).with_context(|| format!("{:?} at {}", link.part.role, link.part.address))
     }
 }
 
@@ -240,6 +239,17 @@ impl<'a> Link<'a> {
         if self.client.status().phase == Phase::Closed {
             self.transport = None;
         }
+        Ok(())
+    }
+
+    /// Copies only what the socket does not take at once.
+    fn publish(&mut self, batch: Batch) -> Result<()> {
+        let bytes = self.client.publish(batch);
+        let taken = match &mut self.transport {
+            Some(transport) if self.output.is_empty() => transport.send(bytes)?,
+            _ => 0,
+        };
+        self.output.extend_from_slice(&bytes[taken..]);
         Ok(())
     }
 

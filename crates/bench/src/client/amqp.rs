@@ -26,6 +26,8 @@ pub(super) struct Amqp<'a> {
     phase: Phase,
     template: Template,
     replies_due: usize,
+    /// A batch with the frames that make transactions of it.
+    transactions: Vec<u8>,
     published: u64,
     confirmed: Seen,
     incoming: Incoming,
@@ -50,6 +52,7 @@ impl<'a> Amqp<'a> {
             phase: Phase::Opening,
             template: Template::new(&part),
             replies_due: 0,
+            transactions: Vec::new(),
             published: 0,
             confirmed: Seen::default(),
             incoming: Incoming::default(),
@@ -326,12 +329,15 @@ impl Client for Amqp<'_> {
         Ok(input.len() - rest.len())
     }
 
-    fn publish(&mut self, batch: Batch, out: &mut Vec<u8>) {
-        self.template.write(batch, out, |_, _| ());
+    fn publish(&mut self, batch: Batch) -> &[u8] {
+        let messages = self.template.fill_in(batch, |_, _| ());
         self.published += batch.count;
-        if self.part.load.transaction.is_some() {
-            Frame::method(out, TX_COMMIT);
+        if self.part.load.transaction.is_none() {
+            return messages;
         }
+        messages.clone_into(&mut self.transactions);
+        Frame::method(&mut self.transactions, TX_COMMIT);
+        &self.transactions
     }
 
     fn close(&mut self, out: &mut Vec<u8>) {

@@ -19,7 +19,8 @@ pub(crate) trait Client: Send {
     fn open(&mut self, out: &mut Vec<u8>);
     /// Handles every whole frame of `input`, and returns how many bytes they took.
     fn receive(&mut self, input: &[u8], out: &mut Vec<u8>, inbox: &mut Inbox) -> Result<usize>;
-    fn publish(&mut self, batch: Batch, out: &mut Vec<u8>);
+    /// Returns the bytes that send the batch.
+    fn publish(&mut self, batch: Batch) -> &[u8];
     fn close(&mut self, out: &mut Vec<u8>);
     fn status(&self) -> Status;
 }

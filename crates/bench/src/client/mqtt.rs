@@ -215,12 +215,12 @@ impl Client for Mqtt<'_> {
         Ok(input.len() - rest.len())
     }
 
-    fn publish(&mut self, batch: Batch, out: &mut Vec<u8>) {
+    fn publish(&mut self, batch: Batch) -> &[u8] {
         let at = self.packet_id_at;
         if self.part.load.qos == 0 {
-            self.template.write(batch, out, |_, _| ());
+            self.template.fill_in(batch, |_, _| ())
         } else {
-            self.template.write(batch, out, |packet, n| packet[at..at + 2].copy_from_slice(&packet_id(n)));
+            self.template.fill_in(batch, |packet, n| packet[at..at + 2].copy_from_slice(&packet_id(n)))
         }
     }
 

@@ -20,6 +20,8 @@ pub(super) struct Stomp<'a> {
     phase: Phase,
     template: Template,
     receipt_at: usize,
+    /// A batch with the frames that make transactions of it.
+    transactions: Vec<u8>,
     published: u64,
     confirmed: Seen,
 }
@@ -32,6 +34,7 @@ impl<'a> Stomp<'a> {
             phase: Phase::Opening,
             template,
             receipt_at: 0,
+            transactions: Vec::new(),
             published: 0,
             confirmed: Seen::default(),
         }
@@ -184,22 +187,25 @@ impl Client for Stomp<'_> {
         Ok(input.len() - rest.len())
     }
 
-    fn publish(&mut self, batch: Batch, out: &mut Vec<u8>) {
+    fn publish(&mut self, batch: Batch) -> &[u8] {
         let load = self.part.load;
-        let receipt = self.receipt_at..self.receipt_at + if load.confirm { RECEIPT_DIGITS } else { 0 };
-        for chunk in batch.chunks(load.transaction.unwrap_or(batch.count)) {
-            if load.transaction.is_some() {
-                out.extend(b"BEGIN\ntransaction:t\n\n\0");
-            }
-            self.template
-                .write(chunk, out, |frame, sequence| write_decimal(&mut frame[receipt.clone()], sequence));
-            self.published += chunk.count;
-            if load.transaction.is_some() {
-                let mut count = [0; RECEIPT_DIGITS];
-                write_decimal(&mut count, self.published);
-                out.extend(b"COMMIT\ntransaction:t\nreceipt:c".iter().chain(&count).chain(b"\n\n\0"));
-            }
+        self.published += batch.count;
+        let Some(size) = load.transaction else {
+            let receipt = self.receipt_at..self.receipt_at + if load.confirm { RECEIPT_DIGITS } else { 0 };
+            return self
+                .template
+                .fill_in(batch, |frame, sequence| write_decimal(&mut frame[receipt.clone()], sequence));
+        };
+        let out = &mut self.transactions;
+        out.clear();
+        for chunk in batch.chunks(size) {
+            let mut count = [0; RECEIPT_DIGITS];
+            write_decimal(&mut count, chunk.first.sequence() + chunk.count);
+            out.extend(b"BEGIN\ntransaction:t\n\n\0");
+            out.extend(self.template.fill_in(chunk, |_, _| ()));
+            out.extend(b"COMMIT\ntransaction:t\nreceipt:c".iter().chain(&count).chain(b"\n\n\0"));
         }
+        out
     }
 
     fn close(&mut self, out: &mut Vec<u8>) {

@@ -1,4 +1,4 @@
-//! A message encoded once, then copied and patched for each send.
+//! A message encoded once, whose copies are patched in place for each send.
 
 use super::{Batch, Part, Role};
 use crate::load::Route;
@@ -7,6 +7,8 @@ use crate::stamp::Stamp;
 #[derive(Default)]
 pub(super) struct Template {
     pub(super) bytes: Vec<u8>,
+    /// As many copies of `bytes` as the largest batch so far needed.
+    copies: Vec<u8>,
     stamp_at: usize,
     /// Where the topic's number ends.
     topic_end: usize,
@@ -45,26 +47,22 @@ impl Template {
         self.stamp_at = self.bytes.len() + ahead;
     }
 
-    /// Appends the batch; `patch` gets each message and its sequence number.
+    /// Returns the batch's messages; `patch` gets each with its sequence number.
     #[inline]
-    pub(super) fn write(&mut self, batch: Batch, out: &mut Vec<u8>, mut patch: impl FnMut(&mut [u8], u64)) {
-        let start = out.len();
+    pub(super) fn fill_in(&mut self, batch: Batch, mut patch: impl FnMut(&mut [u8], u64)) -> &[u8] {
         let total = self.bytes.len() * batch.count as usize;
-        out.reserve(total);
-        out.extend_from_slice(&self.bytes);
-        // Doubling takes a few long copies instead of many short ones.
-        while out.len() - start < total {
-            let written = out.len() - start;
-            out.extend_from_within(start..start + written.min(total - written));
+        while self.copies.len() < total {
+            self.copies.extend_from_slice(&self.bytes);
         }
+        let messages = &mut self.copies[..total];
         let mut stamp = batch.first;
-        for message in out[start..].chunks_exact_mut(self.bytes.len()) {
+        for message in messages.chunks_exact_mut(self.bytes.len()) {
             message[self.stamp_at..][..Stamp::LEN].copy_from_slice(&stamp.to_bytes());
             patch(message, stamp.sequence());
             stamp = stamp.after(1, batch.step_ns);
         }
         if let Some(topics) = self.rotation {
-            for message in out[start..].chunks_exact_mut(self.bytes.len()) {
+            for message in messages.chunks_exact_mut(self.bytes.len()) {
                 write_decimal(
                     &mut message[self.topic_end - self.topic_digits..self.topic_end],
                     self.topic.into(),
@@ -72,6 +70,7 @@ impl Template {
                 self.topic = if self.topic + 1 == topics { 0 } else { self.topic + 1 };
             }
         }
+        messages
     }
 }
 

@@ -47,9 +47,8 @@ fn each_mqtt_publish_gets_its_own_topic_packet_id_and_stamp() {
     let load = Load::preset("--name n --qos 1 --topics 2", &[]).unwrap();
     let address = "mqtt://localhost".parse().unwrap();
     let mut client = Part { load: &load, address: &address, role: Role::Publisher(0) }.client();
-    let mut out = Vec::new();
-    client.receive(b"\x20\x02\0\0", &mut out, &mut Tally::new(&load).unwrap().inbox(0)).unwrap();
-    client.publish(Batch { first: Stamp::new(0, 65_534, 10), count: 3, step_ns: 5 }, &mut out);
+    client.receive(b"\x20\x02\0\0", &mut Vec::new(), &mut Tally::new(&load).unwrap().inbox(0)).unwrap();
+    let out = client.publish(Batch { first: Stamp::new(0, 65_534, 10), count: 3, step_ns: 5 });
     let expected = [(b"0\xff\xff", 65_534, 10), (b"1\0\x01", 65_535, 15), (b"0\0\x02", 65_536, 20)].map(
         |(middle, n, time)| [&b"\x32\x17\0\x03n/"[..], middle, &Stamp::new(0, n, time).to_bytes()].concat(),
     );
