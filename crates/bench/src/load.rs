@@ -73,7 +73,7 @@ pub(crate) struct Load {
     #[arg(long, requires = "messages", conflicts_with = "rate")]
     pub(crate) burst: bool,
     /// Copies of these publishers and subscribers, each with a thread, topics and queues of its own
-    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
+    #[arg(long, default_value_t = 1, conflicts_with = "messages", value_parser = value_parser!(u32).range(1..=256))]
     pub(crate) flows: u32,
 
     /// Further connections, each subscribed to a quiet topic; they share out --other-bindings
@@ -199,16 +199,16 @@ impl Load {
 
     /// A load of `options` alone, whose clients connect as this one's do and end when they must.
     pub(crate) fn companion(&self, suffix: &str, options: &str) -> Result<Self> {
+        let version = if self.mqtt_version == MqttVersion::V5 { "--mqtt-version 5" } else { "" };
         Ok(Self {
             name: format!("{}{suffix}", self.name),
             stall_timeout: self.stall_timeout,
             time_limit: self.time_limit,
             began: self.began,
-            mqtt_version: self.mqtt_version,
             stomp_wildcard: self.stomp_wildcard.clone(),
             ca_file: self.ca_file.clone(),
             connect_at_once: self.connect_at_once,
-            ..Self::preset(options, &[])?
+            ..Self::preset(&format!("{version} {options}"), &[])?
         })
     }
 

@@ -1,7 +1,6 @@
 //! The client side of each protocol, without I/O: bytes in, bytes out.
 
 mod amqp;
-mod amqp_wire;
 mod mqtt;
 mod stomp;
 mod template;

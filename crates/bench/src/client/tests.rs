@@ -54,3 +54,33 @@ fn each_mqtt_publish_gets_its_own_topic_packet_id_and_stamp() {
     );
     assert_eq!(out, expected.concat());
 }
+
+#[test]
+fn amqp_delivery_to_the_rejecter_is_rejected_and_not_counted() {
+    let message = |consumer: u8, tag: u8| {
+        let deliver =
+            [&b"\x01\0\x01\0\0\0\x11\0\x3c\0\x3c\x01"[..], &[consumer], &[0; 7], &[tag], b"\0\0\0\xce"];
+        let content = b"\x02\0\x01\0\0\0\x0e\0\x3c\0\0\0\0\0\0\0\0\0\x10\0\0\xce\x03\0\x01\0\0\0\x10";
+        [&deliver.concat()[..], content, &[0; 16], b"\xce"].concat()
+    };
+    let nack = b"\x01\0\x01\0\0\0\x0d\0\x3c\0\x78\0\0\0\0\0\0\0\x07\x01\xce";
+    assert_delivers(
+        "amqp://localhost",
+        "--detour reject",
+        &[message(b'r', 7), message(b'c', 8)].concat(),
+        nack,
+    );
+}
+
+#[test]
+fn bystanders_share_out_the_other_filters() {
+    let load = Load::preset("--name n --bystanders 2 --other-bindings 3", &[]).unwrap();
+    let address = "mqtt://localhost".parse().unwrap();
+    let filters = |role| {
+        Part { load: &load, address: &address, role }.other_filters('/', '+').collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(
+        [Role::Subscriber(0), Role::Device(0), Role::Device(1), Role::Device(2)].map(filters),
+        ["", "n/other0/+ n/other2/+", "n/other1/+", ""]
+    );
+}
