@@ -154,14 +154,16 @@ impl Decoder {
             .map_err(|_| Error::BadHeaderLine(line.into()))?;
         Ok(match (command, self.version) {
             // The specification both escapes STOMP and equates it with CONNECT, so clients do either.
-            (Command::Stomp, _) => (name.into(), unescape(value).map_or(value.into(), Cow::Owned)),
+            (Command::Stomp, _) => {
+                (name.into(), Version::V1_2.unescape(value).map_or(value.into(), Cow::Owned))
+            }
             (Command::Connect, _) => (name.into(), value.into()),
             // 1.0's examples pad their values. Correlation data must come back as it went out.
             (_, Version::V1_0) if name != b"correlation-id" => (name.into(), value.trim_ascii_start().into()),
             (_, Version::V1_1 | Version::V1_2) if has_backslash => {
-                let (name, value) =
-                    unescape(name).zip(unescape(value)).ok_or_else(|| Error::BadEscape(line.into()))?;
-                (name.into(), value.into())
+                let unescape =
+                    |text| self.version.unescape(text).ok_or_else(|| Error::BadEscape(line.into()));
+                (unescape(name)?.into(), unescape(value)?.into())
             }
             _ => (name.into(), value.into()),
         })
@@ -178,21 +180,4 @@ fn body_len(frame: &Frame<'_>, rest: &[u8], limits: &FrameLimits) -> Result<Opti
         return Err(Error::BodyTooLarge(limits.body_bytes));
     }
     Ok(len)
-}
-
-fn unescape(mut text: &[u8]) -> Option<Vec<u8>> {
-    let mut plain = Vec::with_capacity(text.len());
-    while let Some(at) = memchr(b'\\', text) {
-        plain.extend_from_slice(&text[..at]);
-        plain.push(match text.get(at + 1)? {
-            b'\\' => b'\\',
-            b'c' => b':',
-            b'n' => b'\n',
-            b'r' => b'\r',
-            _ => return None,
-        });
-        text = &text[at + 2..];
-    }
-    plain.extend_from_slice(text);
-    Some(plain)
 }

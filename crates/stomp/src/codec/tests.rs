@@ -57,6 +57,11 @@ fn escapes_begin_in_1_1() {
 }
 
 #[test]
+fn carriage_return_has_no_escape_in_1_1() {
+    assert!(decode(Version::V1_1, "SEND\np:C:\\root\n\n\0").unwrap_err().contains("undefined escape"));
+}
+
+#[test]
 fn connect_is_never_unescaped_and_stomp_is_where_it_can_be() {
     assert_eq!(first_value(Version::V1_0, "CONNECT\npasscode:a\\nb\n\n\0"), r"a\nb");
     assert_eq!(first_value(Version::V1_0, "STOMP\npasscode:a\\cb\n\n\0"), "a:b");

@@ -70,4 +70,17 @@ impl Version {
             _ => None,
         }
     }
+
+    /// `None` if the text has an escape that this version does not define.
+    pub(super) fn unescape(self, mut text: &[u8]) -> Option<Vec<u8>> {
+        let mut plain = Vec::with_capacity(text.len());
+        while let Some(at) = memchr(b'\\', text) {
+            let letter = *text.get(at + 1)?;
+            plain.extend_from_slice(&text[..at]);
+            plain.push(*b":\\\n\r".iter().find(|&&byte| self.escape(byte) == Some(letter))?);
+            text = &text[at + 2..];
+        }
+        plain.extend_from_slice(text);
+        Some(plain)
+    }
 }

@@ -25,7 +25,11 @@ impl Connection {
             _ => Verdict::Requeue,
         };
         let settled = match frame.get("transaction") {
-            Some(name) => self.client.settle_in(self.transactions.get(name)?, channel, selection, verdict),
+            Some(name) => {
+                let open = self.transactions.get(name)?;
+                open.channels.insert(channel);
+                self.client.settle_in(&mut open.work, channel, selection, verdict)
+            }
             None => self.client.settle(channel, selection, verdict),
         };
         settled.map_err(|_| unknown())?;

@@ -53,6 +53,10 @@ pub(super) fn consumer_arguments(frame: &Frame<'_>) -> TableBuf {
     arguments.into_iter().filter_map(|(name, value)| Some((name, Value::Untyped(value?)))).collect()
 }
 
+pub(super) fn wants_retained(frame: &Frame<'_>) -> Result<bool, Error> {
+    Ok(frame.flag("retained")?.or(frame.flag("activemq.retroactive")?) == Some(true))
+}
+
 /// Zero for no limit.
 pub(super) fn prefetch(frame: &Frame<'_>) -> Result<Option<u32>, Error> {
     // To ActiveMQ's clients zero means as few as possible.

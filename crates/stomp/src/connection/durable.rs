@@ -46,22 +46,21 @@ pub(super) fn queue_name(frame: &Frame<'_>, client: &Client) -> Result<String, E
     Ok(format!("amq.stomp.durable:{}", parts.join(":")))
 }
 
-/// As in JMS, a subscription that is opened for another `source` than before starts afresh.
+pub(super) fn has_other_source(queue: &QueueHandle, source: &TableBuf) -> bool {
+    queue.notes().iter().any(|(name, value)| name == SOURCE_NOTE && value != source.as_table().as_encoded())
+}
+
+/// Tells whether it existed.
 pub(super) fn open(
     client: &mut Client,
     name: &str,
-    source: &[u8],
+    source: &TableBuf,
     arguments: TableBuf,
-) -> Result<QueueHandle, Error> {
-    if let Some(queue) = client.find_subscription(name)?
-        && queue.notes().iter().any(|(name, value)| name == SOURCE_NOTE && value != source)
-    {
-        client.delete_queue(&queue, true, false)?;
-    }
+) -> Result<(QueueHandle, bool), Error> {
     let queue = QueueOptions { durable: true, arguments, ..QueueOptions::default() };
-    let (queue, _) = client.open_subscription(name, SubscriptionOptions { queue, shared: false })?;
+    let (queue, existed) = client.open_subscription(name, SubscriptionOptions { queue, shared: false })?;
     if queue.notes().is_empty() {
-        client.set_note(&queue, SOURCE_NOTE, Some(source));
+        client.set_note(&queue, SOURCE_NOTE, Some(source.as_table().as_encoded()));
     }
-    Ok(queue)
+    Ok((queue, existed))
 }

@@ -4,11 +4,13 @@ mod acknowledge;
 mod arguments;
 mod deliver;
 mod durable;
+mod feed;
 mod receipts;
 mod send;
 mod subscribe;
 mod subscription;
 mod transaction;
+mod unsubscribe;
 
 use std::sync::Arc;
 use std::time::Duration;

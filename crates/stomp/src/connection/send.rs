@@ -50,7 +50,7 @@ impl Connection {
         let draft = sent.draft(route, &sending.properties, frame.body);
         let receipt = frame.get("receipt");
         if let Some(name) = frame.get("transaction") {
-            let transaction = transactions.get(name)?;
+            let transaction = &mut transactions.get(name)?.work;
             client.publish_in(transaction, &draft, Some(SILENT))?;
             sent.deadline.into_iter().for_each(|deadline| transaction.expire_newest_by(deadline));
             receipt.into_iter().for_each(|receipt| self.promise(receipt, Scope::Everything));

@@ -1,16 +1,16 @@
 //! A connection's subscriptions. Each has a channel of the core to itself, and so its own delivery tags.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crossmq_core::{ChannelId, Client, ConsumerId, DeliveryTag, QueueHandle};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use nom::character::complete::{u32, u64};
 
 use super::deliver::Heading;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ack {
-    #[default]
     Auto,
     /// `client`.
     Cumulative,
@@ -44,14 +44,30 @@ pub(super) struct Subscription {
     pub(super) id_prefix: Box<str>,
 }
 
+/// What an UNSUBSCRIBE may name in place of an id.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Target {
+    Destination(Box<[u8]>),
+    Queue(Arc<str>),
+}
+
+impl Subscription {
+    fn targets(&self) -> [(Target, u32); 2] {
+        [Target::Destination(self.destination.clone()), Target::Queue(self.queue.name().clone())]
+            .map(|target| (target, self.channel.0))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Subscriptions {
     by_channel: Vec<Option<Subscription>>,
     by_id: HashMap<Arc<[u8]>, ChannelId>,
     /// By `/temp-queue/X`.
     temp_queues: HashMap<Box<[u8]>, ChannelId>,
-    /// Those that are left only for their unacknowledged messages.
-    ended: HashSet<ChannelId>,
+    /// With the number of each channel. Few clients need it, so it is made at its first use.
+    by_target: Option<BTreeSet<(Target, u32)>>,
+    /// How many are left only for their unacknowledged messages.
+    ended: usize,
 }
 
 impl Subscriptions {
@@ -61,6 +77,9 @@ impl Subscriptions {
         if subscription.destination.starts_with(b"/temp-queue/") {
             self.temp_queues.insert(subscription.destination.clone(), channel);
         }
+        if let Some(index) = &mut self.by_target {
+            index.extend(subscription.targets());
+        }
         if self.by_channel.is_empty() {
             self.by_channel.reserve_exact(1);
         }
@@ -69,7 +88,7 @@ impl Subscriptions {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.by_id.len() + self.ended.len()
+        self.by_id.len() + self.ended
     }
 
     #[inline]
@@ -86,7 +105,15 @@ impl Subscriptions {
         self.get(*self.temp_queues.get(destination)?)
     }
 
-    pub(super) fn active(&self) -> impl Iterator<Item = &Subscription> {
+    /// The channels of the active subscriptions to it.
+    pub(super) fn to(&mut self, target: Target) -> Vec<ChannelId> {
+        let index =
+            self.by_target.take().unwrap_or_else(|| self.active().flat_map(Subscription::targets).collect());
+        let found = self.by_target.insert(index).range((target.clone(), 0)..=(target, u32::MAX));
+        found.map(|&(_, channel)| ChannelId(channel)).collect()
+    }
+
+    fn active(&self) -> impl Iterator<Item = &Subscription> {
         self.by_channel.iter().flatten().filter(|subscription| subscription.consumer.is_some())
     }
 
@@ -105,9 +132,12 @@ impl Subscriptions {
     }
 
     /// Stops the deliveries, and frees the id for another subscription.
-    pub(super) fn end(&mut self, channel: ChannelId, client: &mut Client) {
-        let Some(Some(subscription)) = self.by_channel.get_mut(channel.0 as usize) else { return };
-        subscription.consumer.take().into_iter().for_each(|consumer| client.cancel(consumer));
+    pub(super) fn end(&mut self, channel: ChannelId, client: &mut Client) -> Option<(QueueHandle, Tenure)> {
+        let subscription = self.by_channel.get_mut(channel.0 as usize)?.as_mut()?;
+        client.cancel(subscription.consumer.take()?);
+        if let Some(index) = &mut self.by_target {
+            subscription.targets().iter().for_each(|target| _ = index.remove(target));
+        }
         // A successor may have taken either name over.
         if self.by_id.get(&subscription.id) == Some(&channel) {
             self.by_id.remove(&subscription.id);
@@ -115,22 +145,20 @@ impl Subscriptions {
         if self.temp_queues.get(&subscription.destination) == Some(&channel) {
             self.temp_queues.remove(&subscription.destination);
         }
-        self.ended.insert(channel);
+        let left = (subscription.queue.clone(), subscription.tenure);
+        self.ended += 1;
         self.close_if_settled(channel, client);
+        Some(left)
     }
 
     #[inline]
     pub(super) fn close_if_settled(&mut self, channel: ChannelId, client: &mut Client) {
-        if !self.ended.is_empty() && !client.has_unsettled(channel) && self.ended.remove(&channel) {
+        let has_ended = self.ended > 0 && self.get(channel).is_some_and(|found| found.consumer.is_none());
+        if has_ended && !client.has_unsettled(channel) {
+            self.ended -= 1;
             self.by_channel[channel.0 as usize] = None;
             client.close_channel(channel);
         }
-    }
-
-    pub(super) fn close_settled(&mut self, client: &mut Client) {
-        let settled: Vec<_> =
-            self.ended.iter().copied().filter(|channel| !client.has_unsettled(*channel)).collect();
-        settled.into_iter().for_each(|channel| self.close_if_settled(channel, client));
     }
 
     pub(super) fn close_all(&mut self, client: &mut Client) {

@@ -1,7 +1,7 @@
 //! BEGIN, COMMIT and ABORT.
 
-use crossmq_core::{Client, Transaction};
-use foldhash::HashMap;
+use crossmq_core::{ChannelId, Client, Transaction};
+use foldhash::{HashMap, HashSet};
 
 use super::Connection;
 use crate::codec::{Command, Frame};
@@ -11,16 +11,23 @@ use crate::error::Error;
 const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Transactions(HashMap<Box<[u8]>, Transaction>);
+pub(super) struct Transactions(HashMap<Box<[u8]>, Open>);
+
+#[derive(Default)]
+pub(super) struct Open {
+    pub(super) work: Transaction,
+    /// Where it settles messages. A subscription that has ended may be waiting for just these.
+    pub(super) channels: HashSet<ChannelId>,
+}
 
 impl Transactions {
     #[inline]
-    pub(super) fn get(&mut self, name: &[u8]) -> Result<&mut Transaction, Error> {
-        self.0.get_mut(name).ok_or_else(|| Error::Unknown("transaction", name.into()))
+    pub(super) fn get(&mut self, name: &[u8]) -> Result<&mut Open, Error> {
+        self.0.get_mut(name).ok_or_else(|| unknown(name))
     }
 
     pub(super) fn abort_all(&mut self, client: &mut Client) {
-        self.0.drain().for_each(|(_, mut transaction)| client.rollback(&mut transaction));
+        self.0.drain().for_each(|(_, mut open)| client.rollback(&mut open.work));
     }
 }
 
@@ -35,20 +42,25 @@ impl Connection {
         } else if open.len() >= limit {
             return Err(crossmq_core::Error::TooMany { what: "open transactions", limit }.into());
         }
-        open.insert(name.into(), Transaction::default());
+        open.insert(name.into(), Open::default());
         Ok(())
     }
 
     pub(super) fn finish(&mut self, frame: &Frame<'_>) -> Result<(), Error> {
         let name = frame.require("transaction")?;
-        let transaction = self.transactions.get(name)?;
+        let Open { mut work, channels } = self.transactions.0.remove(name).ok_or_else(|| unknown(name))?;
         if frame.command == Command::Commit {
-            self.client.commit(transaction);
+            self.client.commit(&mut work);
         } else {
-            self.client.rollback(transaction);
+            self.client.rollback(&mut work);
         }
-        self.transactions.0.remove(name);
-        self.subscriptions.close_settled(&mut self.client);
+        channels
+            .into_iter()
+            .for_each(|channel| self.subscriptions.close_if_settled(channel, &mut self.client));
         Ok(())
     }
+}
+
+fn unknown(name: &[u8]) -> Error {
+    Error::Unknown("transaction", name.into())
 }

@@ -108,3 +108,16 @@ fn consumer_that_never_acknowledges_times_out() {
     assert_says(&peer.refusal(""), "within 500 ms");
     assert_eq!(rig.waiting("q"), Some(3));
 }
+
+#[test]
+fn subscription_that_has_ended_is_forgotten_when_its_last_message_is_committed() {
+    for (last, answer) in [("COMMIT", "RECEIPT:1"), ("ABORT", "ERROR:1")] {
+        let mut peer = Rig::with_limits(Limits { subscriptions: 1, ..Limits::default() }).connect();
+        let messages = peer.expect("SUBSCRIBE id:s destination:q ack:client; SEND destination:q | x", "x");
+        peer.expect(
+            &format!("BEGIN transaction:t; ACK transaction:t id:{}; UNSUBSCRIBE id:s", id(&messages[0])),
+            "",
+        );
+        peer.expect(&format!("{last} transaction:t; SUBSCRIBE id:s destination:q receipt:1"), answer);
+    }
+}

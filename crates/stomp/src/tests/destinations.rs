@@ -243,3 +243,17 @@ fn backlog_is_delivered_a_batch_at_a_time() {
     let batches = [peer.say("SUBSCRIBE id:1 destination:q"), peer.poll(), peer.poll()];
     assert_eq!(batches.map(|batch| batch.len()), [2, 2, 1]);
 }
+
+#[test]
+fn unsubscribe_by_destination_ends_all_subscriptions_to_it_and_no_others() {
+    let mut peer = Rig::new().connect_as(Version::V1_0, "");
+    peer.expect("SUBSCRIBE id:other destination:/topic/u", "");
+    for _ in 0..2 {
+        peer.expect("SUBSCRIBE id:1 destination:/topic/t; SUBSCRIBE id:2 destination:/topic/t", "");
+        peer.expect(
+            "UNSUBSCRIBE destination:/topic/t; SEND destination:/topic/t | t; SEND destination:/topic/u | u",
+            "u",
+        );
+    }
+    assert_says(&peer.refusal("UNSUBSCRIBE destination:/topic/t"), "no subscription");
+}

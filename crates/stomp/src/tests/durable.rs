@@ -108,3 +108,65 @@ fn x_queue_name_makes_a_queue_that_others_can_reach() {
     publish(&rig, "x");
     assert_eq!((rig.restarted().waiting("kept"), rig.waiting("gone")), (Some(1), None));
 }
+
+/// Headers that are refused when the queue is made, when it is bound, and when its consumer starts.
+const FAULTS: [&str; 4] = [
+    "destination:/topic/u x-max-length:many",
+    "destination:/exchange/amq.headers x-match:some",
+    "destination:/topic/u x-priority:high",
+    "destination:/topic/u x-priority:high x-queue-type:quorum",
+];
+
+#[test]
+fn subscribe_that_fails_leaves_no_queue_behind() {
+    for fault in FAULTS {
+        let rig = Rig::new();
+        for headers in ["", "x-queue-name:named"] {
+            rig.refusal(&format!("SUBSCRIBE id:s durable:true auto-delete:false {headers} {fault}"));
+        }
+        let rig = rig.restarted();
+        assert_eq!((rig.broker.subscriptions("").len(), rig.waiting("named")), (0, None), "{fault}");
+    }
+}
+
+#[test]
+fn subscribe_that_fails_leaves_an_earlier_subscription_as_it_was() {
+    let named = ("", "x-queue-name:named durable:true auto-delete:false");
+    for (connect, headers) in [HABITS[3], named] {
+        for fault in FAULTS.into_iter().chain(["destination:/topic/t x-priority:high"]) {
+            let rig = Rig::new();
+            subscribe(&rig, (connect, headers), "").hang_up();
+            let queues = rig.broker.subscriptions("").len();
+            publish(&rig, "1");
+            rig.connect_as(Version::V1_2, connect).refusal(&format!("SUBSCRIBE id:s {headers} {fault}"));
+            rig.connect().expect("SEND destination:/topic/u | stray", "");
+            publish(&rig, "2");
+            subscribe(&rig, (connect, headers), "1 2");
+            assert_eq!(rig.restarted().broker.subscriptions("").len(), queues, "{fault}");
+        }
+    }
+}
+
+#[test]
+fn subscription_to_another_topic_may_be_a_quorum_queue() {
+    let rig = Rig::new();
+    subscribe(&rig, HABITS[3], "").hang_up();
+    let other =
+        "SUBSCRIBE id:s destination:/topic/u activemq.subscriptionName:n x-queue-type:quorum receipt:1";
+    rig.connect_as(Version::V1_2, "client-id:c").expect(other, "RECEIPT:1");
+    assert_eq!(rig.restarted().broker.subscriptions("").len(), 1);
+}
+
+#[test]
+fn unsubscribe_by_name_ends_the_subscription_under_any_id() {
+    let mut peer = Rig::new().connect_as(Version::V1_2, "client-id:c");
+    for name in ["a", "b"] {
+        let subscribe =
+            |id| format!("SUBSCRIBE id:{id} destination:/topic/t activemq.subscriptionName:{name}");
+        peer.expect(&format!("{}; {}", subscribe(1), subscribe(2)), "");
+        peer.expect(
+            &format!("UNSUBSCRIBE id:x activemq.subscriptionName:{name}; SEND destination:/topic/t | x"),
+            "",
+        );
+    }
+}
