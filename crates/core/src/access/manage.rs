@@ -1,4 +1,4 @@
-//! Changes of users and limits: checked, stored, and carried through to connections and subscriptions.
+//! Changes of users and limits: checked, and then stored.
 
 use std::collections::BTreeSet;
 use std::pin::Pin;
@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::directory::{Concerned, State};
-use super::{Account, Authenticator, Declared, Directory, GUEST, Origin, PasswordHash, Quota, User, refit};
-use crate::definition::{Binding, Key, QueueKind};
+use super::enforce::enforce;
+use super::{Account, Authenticator, Declared, Directory, GUEST, Origin, PasswordHash, Quota, User};
+use crate::definition::Key;
 use crate::storage::{Change, Position, Storage};
-use crate::vhost::{Edit, Vhost, Work};
 use crate::{Broker, Error, Timestamp};
 
 /// A change holds at once. Await this to know that it is on disk.
@@ -260,36 +260,4 @@ fn put(key: Key<'_>, value: &impl serde::Serialize) -> Change {
 
 fn is_declared(what: &str, name: &str) -> Error {
     Error::Precondition(format!("the configuration declares the {what} '{name}'; change it there"))
-}
-
-/// Carries a change through to one vhost. Each client looks at its own rights in its next turn.
-fn enforce(vhost: &Arc<Vhost>, concerned: &Concerned, now: Timestamp) {
-    let directory = &vhost.node.directory;
-    let rate = directory.vhost_limits(&vhost.name).max_publish_rate;
-    vhost.publish_rate.store(rate.map_or(0, u32::from), std::sync::atomic::Ordering::Relaxed);
-    if concerned.changed.is_empty() {
-        return;
-    }
-    for client in vhost.clients.lock().values() {
-        if client.login.as_ref().is_some_and(|login| concerned.changed.contains(login)) {
-            client.wake();
-        }
-    }
-    Work::run(vhost, now, |work| {
-        work.edit(|topology, work| {
-            let queues = topology.queues.iter().map(|(_, bound)| &bound.queue);
-            let orphans = queues.filter(|queue| {
-                matches!(&queue.kind, QueueKind::Subscription { keeper: Some(keeper) } if concerned.removed.contains(keeper))
-            });
-            for queue in orphans.cloned().collect::<Vec<_>>() {
-                topology.remove(Edit::DeleteQueue(&queue), work);
-            }
-            let is_concerned = |binding: &&Arc<Binding>| {
-                !binding.by_token && binding.author.as_ref().is_some_and(|author| concerned.changed.contains(&author.user))
-            };
-            let bindings = topology.exchanges.iter().flat_map(|(_, exchange)| &exchange.outbound);
-            let bindings = bindings.filter(is_concerned).cloned().collect();
-            refit(topology, bindings, |author| directory.user(&author.user), work);
-        });
-    });
 }

@@ -5,9 +5,12 @@
 
 mod account;
 mod directory;
+mod enforce;
+mod expression;
 mod guard;
 mod login;
 mod manage;
+mod names;
 mod pattern;
 mod seat;
 mod user;
@@ -20,7 +23,7 @@ pub(crate) use self::directory::Directory;
 pub(crate) use self::guard::{Author, refit};
 pub use self::login::{Authenticator, Credentials, Login, LoginRequest};
 pub use self::manage::Synced;
-pub(crate) use self::pattern::Names;
+pub(crate) use self::names::Names;
 pub(crate) use self::seat::{Seat, Tally};
 pub(crate) use self::user::Rights;
 pub use self::user::{Grant, Origin, User};

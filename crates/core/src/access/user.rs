@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::pattern::{Names, Pattern};
-use super::{Account, EVERY_VHOST, Right};
+use super::pattern::Pattern;
+use super::{Account, EVERY_VHOST, Names, Right};
 use crate::{Error, Resource, Timestamp};
 
 /// Permissions know the default exchange by this name.

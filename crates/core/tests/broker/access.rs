@@ -93,8 +93,8 @@ fn users_limits_and_the_end_of_guest_survive_a_restart() {
 #[test]
 fn one_bad_account_stores_none() {
     let f = Fixture::new();
-    let error = f.broker.put_accounts(vec![account("a"), confined("b", "^(?!x)")], NOW).err().unwrap();
-    assert!(error.to_string().contains("look-around"), "{error}");
+    let error = f.broker.put_accounts(vec![account("a"), confined("b", "^(x")], NOW).err().unwrap();
+    assert!(error.to_string().contains("unclosed group"), "{error}");
     assert_eq!(f.broker.account("a"), None);
 }
 
