@@ -13,12 +13,7 @@ use parking_lot::Mutex;
 
 use crate::codec::Reason;
 use crate::failure::Failure;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct SessionId {
-    pub(crate) vhost: Arc<str>,
-    pub(crate) client_id: Arc<str>,
-}
+use crate::session_id::SessionId;
 
 #[derive(Default)]
 pub(crate) struct Leases {

@@ -7,9 +7,7 @@ use std::time::Duration;
 use crossmq_core::{Client, Message, Qos, QueueHandle, Table, TableBuf, Timestamp, Value};
 
 use crate::filter::Request;
-
-/// A session's queue is named this and its client id.
-pub(crate) const SESSION_PREFIX: &str = "amq.mqtt.session.";
+use crate::will::Will;
 
 const TERMS: u8 = b't';
 const WILL: u8 = b'w';
@@ -23,17 +21,13 @@ pub(crate) struct Terms {
     pub(crate) left_at: Option<Timestamp>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Will {
-    pub(crate) message: Message,
-    pub(crate) delay_seconds: u32,
-}
-
 /// All notes of one session.
 #[derive(Default)]
 pub(crate) struct Saved {
     pub(crate) terms: Terms,
     pub(crate) will: Option<Will>,
+    /// When the token expires that allowed the will, if one did.
+    pub(crate) token_expires_at: Option<Timestamp>,
     /// The ids of the client's QoS 2 messages that have been published and not yet released.
     pub(crate) received: Vec<u16>,
     /// The subscriptions that are more than a binding, with their labels.
@@ -54,12 +48,13 @@ impl Saved {
     fn read_note(&mut self, name: &[u8], table: Table<'_>) -> Option<()> {
         let number = |name| u32::try_from(table.get(name)?.as_integer()?).ok();
         let bytes = |name| table.get(name)?.as_bytes();
+        let time = |name| Some(Timestamp(table.get(name)?.as_integer()? as u64));
         match name.split_first()? {
             (&TERMS, []) => {
-                let left_at = table.get("left-at").and_then(Value::as_integer).map(|ms| Timestamp(ms as u64));
-                self.terms = Terms { expiry_seconds: number("expiry")?, left_at };
+                self.terms = Terms { expiry_seconds: number("expiry")?, left_at: time("left-at") }
             }
             (&WILL, []) => {
+                self.token_expires_at = time("token-expires-at");
                 self.will = Some(Will {
                     message: Message::decode(bytes("message")?)?,
                     delay_seconds: number("delay")?,
@@ -109,7 +104,7 @@ pub(crate) struct Notes<'a>(pub(crate) &'a mut Client, pub(crate) &'a QueueHandl
 
 impl Notes<'_> {
     pub(crate) fn set_terms(self, terms: Terms) {
-        let left_at = terms.left_at.map_or(Value::Null, |at| Value::I64(at.0 as i64));
+        let left_at = time_value(terms.left_at);
         self.set(&[TERMS], Some(&[("expiry", Value::U32(terms.expiry_seconds)), ("left-at", left_at)]));
     }
 
@@ -117,10 +112,14 @@ impl Notes<'_> {
         let Some(will) = will else { return self.set(&[WILL], None) };
         let mut message = Vec::new();
         will.message.encode(&mut message);
-        self.set(
-            &[WILL],
-            Some(&[("delay", Value::U32(will.delay_seconds)), ("message", Value::Bytes(&message))]),
-        );
+        let token_expires_at =
+            self.0.user().map(|user| user.expires_at()).filter(|at| *at != Timestamp::NEVER);
+        let fields = [
+            ("delay", Value::U32(will.delay_seconds)),
+            ("message", Value::Bytes(&message)),
+            ("token-expires-at", time_value(token_expires_at)),
+        ];
+        self.set(&[WILL], Some(&fields));
     }
 
     pub(crate) fn set_received(self, id: u16, received: bool) {
@@ -148,4 +147,8 @@ impl Notes<'_> {
         let table = fields.map(|fields| fields.iter().copied().collect::<TableBuf>());
         self.0.set_note(self.1, name, table.as_ref().map(|table| table.as_table().as_encoded()));
     }
+}
+
+fn time_value(time: Option<Timestamp>) -> Value<'static> {
+    time.map_or(Value::Null, |at| Value::I64(at.0 as i64))
 }

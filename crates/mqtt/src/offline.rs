@@ -8,33 +8,10 @@ use crossmq_core::{Client, ClientInfo, Error, Protocol, QueueHandle, Timestamp};
 use crate::adapter::Shared;
 use crate::filter::Request;
 use crate::groups::GROUP_PREFIX;
-use crate::leases::SessionId;
-use crate::notes::{Notes, SESSION_PREFIX, Saved, Will};
+use crate::notes::{Notes, Saved};
+use crate::session_id::{SESSION_PREFIX, SessionId};
 
 const MOST_PER_TICK: usize = 2048;
-
-impl SessionId {
-    pub(crate) fn queue_name(&self) -> String {
-        [SESSION_PREFIX, &self.client_id].concat()
-    }
-
-    pub(crate) fn client_info(&self) -> ClientInfo {
-        let name = Some(self.client_id.clone());
-        ClientInfo { protocol: Protocol::Mqtt, name, ordered: true, ..ClientInfo::default() }
-    }
-
-    pub(crate) fn report(&self, what: &str, result: Result<(), Error>) {
-        if let Err(error) = result {
-            tracing::warn!(vhost = ?self.vhost, client_id = ?self.client_id, error = ?error.to_string(), "{what}");
-        }
-    }
-}
-
-impl Will {
-    pub(crate) fn publish(&self, client: &mut Client, session: &SessionId) {
-        session.report("cannot publish an MQTT will", client.publish(&self.message.draft(), None));
-    }
-}
 
 impl Shared {
     pub(crate) fn recover(&self, now: Timestamp) {
@@ -93,11 +70,8 @@ impl Shared {
     ) -> Result<Option<(QueueHandle, Saved)>, Error> {
         let Some(queue) = client.find_subscription(&session.queue_name())? else { return Ok(None) };
         let mut saved = self.read(&queue);
-        if saved.will_at() <= now
-            && let Some(will) = saved.will.take()
-        {
-            let published = self.publish_as_keeper(&will, &queue, session, now);
-            session.report("cannot publish an MQTT will", published);
+        if saved.will_at() <= now {
+            self.publish_will(&mut saved, &queue, session, now);
             Notes(client, &queue).set_will(None);
         }
         if saved.expires_at() <= now {
@@ -111,10 +85,8 @@ impl Shared {
     /// Ends a session whose lease the caller holds, before its time.
     pub(crate) fn end(&self, session: &SessionId, now: Timestamp) -> Result<(), Error> {
         let client = &mut self.housekeeper(&session.vhost, now)?;
-        let Some((queue, saved)) = self.catch_up(client, session, now)? else { return Ok(()) };
-        if let Some(will) = &saved.will {
-            session.report("cannot publish an MQTT will", self.publish_as_keeper(will, &queue, session, now));
-        }
+        let Some((queue, mut saved)) = self.catch_up(client, session, now)? else { return Ok(()) };
+        self.publish_will(&mut saved, &queue, session, now);
         self.discard(client, &queue, saved.filters.iter().map(|(_, request)| request))
     }
 
@@ -129,24 +101,41 @@ impl Shared {
         filters.filter_map(Request::group).try_for_each(|group| self.groups.leave(client, &group, queue))
     }
 
-    /// With the rights that the session's user has now. The note goes in the same append as the message.
-    fn publish_as_keeper(
+    /// Its note goes in the same append as the message.
+    fn publish_will(&self, saved: &mut Saved, queue: &QueueHandle, session: &SessionId, now: Timestamp) {
+        let Some(will) = saved.will.take() else { return };
+        let published = self.executor(saved, queue, session, now).map(|mut client| {
+            // [MQTT-3.8.3-3]
+            client.own_subscription(queue);
+            will.publish(&mut client, session);
+            Notes(&mut client, queue).set_will(None);
+        });
+        session.report("cannot publish an MQTT will", published);
+    }
+
+    /// Who publishes a delayed will: the session's user, with the rights that it has now.
+    fn executor(
         &self,
-        will: &Will,
+        saved: &Saved,
         queue: &QueueHandle,
         session: &SessionId,
         now: Timestamp,
-    ) -> Result<(), Error> {
+    ) -> Result<Client, Error> {
         let user =
             queue.keeper().and_then(|name| self.broker.user(name).or_else(|| self.broker.bearer(name)));
-        let user = user.ok_or_else(|| Error::AccessRefused("its user no longer exists".into()))?;
+        let Some(user) = user else {
+            // A restart forgets tokens. This one allowed the will at CONNECT, and its rights never change.
+            return match saved.token_expires_at {
+                Some(expires_at) if now < expires_at => self.housekeeper(&session.vhost, now),
+                Some(_) => Err(Error::AccessRefused("its token has expired".into())),
+                None => Err(Error::AccessRefused("its user no longer exists".into())),
+            };
+        };
         // It is no connection, so no limit on those applies.
         let info = ClientInfo { protocol: Protocol::Internal, ..session.client_info() };
         let mut client = self.broker.connect(user, &session.vhost, info, Waker::noop().clone())?;
         client.begin_turn(now);
-        will.publish(&mut client, session);
-        Notes(&mut client, queue).set_will(None);
-        Ok(())
+        Ok(client)
     }
 
     /// A cap that was lowered holds for sessions that exist, too.

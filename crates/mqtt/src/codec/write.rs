@@ -66,6 +66,7 @@ impl Dialect {
     ) -> bool {
         self.fit(out, None, |packet, _| match self.version {
             Version::V5 => {
+                // Given `None`, the library would leave out their length [MQTT-2.2.2-1].
                 let properties = Some(properties.clone());
                 v5::ConnAck { session_present, code: ConnectReturnCode::Success, properties }.write(packet)
             }
@@ -101,6 +102,7 @@ impl Dialect {
     pub(crate) fn disconnect(self, out: &mut Vec<u8>, reason_code: Reason, detail: Option<&str>) {
         if self.is_v5() {
             self.fit(out, detail, |packet, reason_string| {
+                // Given an empty list, the library would leave out the reason code.
                 let properties = reason_string.map(|text| v5::DisconnectProperties {
                     reason_string: Some(text),
                     ..v5::DisconnectProperties::new()

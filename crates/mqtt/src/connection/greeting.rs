@@ -5,8 +5,7 @@ use std::task::{Poll, Waker};
 
 use crossmq_core::session::{Flow, Peer, Status};
 use crossmq_core::{
-    Client, ClientInfo, Credentials, DEFAULT_VHOST, Login, LoginRequest, Message, Protocol, Timestamp,
-    random_name,
+    Client, ClientInfo, Credentials, DEFAULT_VHOST, Login, LoginRequest, Protocol, Timestamp, random_name,
 };
 use mqttbytes::v5::ConnectReturnCode as Code;
 
@@ -16,15 +15,11 @@ use crate::adapter::Shared;
 use crate::codec::write::Dialect;
 use crate::codec::{Connect, Fault, Frame, Hello, Version, property};
 use crate::failure::Failure;
-use crate::incoming::Parts;
-use crate::leases::SessionId;
-use crate::notes::Will;
+use crate::session_id::SessionId;
+use crate::will::Will;
 
 /// Room for every field at its longest, and for properties.
 const MAX_CONNECT_BYTES: usize = 512 << 10;
-
-/// A Mosquitto bridge leaves a will here by default, and could never connect if that were refused.
-const BRIDGE_STATE_PREFIX: &[u8] = b"$SYS/broker/connection/";
 
 pub(super) struct Greeting {
     shared: Arc<Shared>,
@@ -162,7 +157,7 @@ impl Greeting {
             ));
         }
         let client_id = match (connect.client_id, connect.version, connect.clean_start) {
-            // [MQTT-3.1.3-8]
+            // [MQTT-3.1.3-8] of 3.1.1
             ("", Version::V31, _) | ("", Version::V311, false) => {
                 return Err(Refusal::new(Code::ClientIdentifierNotValid, "the client id is empty"));
             }
@@ -193,19 +188,7 @@ impl Greeting {
     ) -> Result<Applicant, Failure> {
         client.begin_turn(now);
         client.find_subscription(&session.queue_name())?;
-        let will = connect.will.filter(|will| !will.topic.starts_with(BRIDGE_STATE_PREFIX)).map(|will| {
-            let mut parts = Parts::default();
-            let draft = parts.draft(
-                &will,
-                will.topic,
-                &self.shared.broker.settings().topic_exchange,
-                client.login(),
-            )?;
-            client.check_publish(&draft)?;
-            let delay_seconds = will.properties.number(property::WILL_DELAY).unwrap_or(0);
-            Ok::<_, Failure>(Will { message: Message::new(&draft, now), delay_seconds })
-        });
-        let will = will.transpose()?;
+        let will = Will::of(connect, &mut client, now)?;
         let session = SessionId { vhost: client.vhost().clone(), ..session };
         Ok(Applicant { client, session, will, took_over: false })
     }

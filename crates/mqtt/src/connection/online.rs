@@ -20,7 +20,8 @@ use crate::codec::{Ack, Fault, Frame, Packet, Reason};
 use crate::failure::Failure;
 use crate::incoming::Parts;
 use crate::leases::Lease;
-use crate::notes::{Notes, Saved, Terms, Will};
+use crate::notes::{Notes, Saved, Terms};
+use crate::will::Will;
 
 /// With this much waiting for the disk, no more packets are read, since each may add an answer.
 const MAX_WITHHELD_BYTES: usize = 2 * OUTPUT_BATCH_BYTES;

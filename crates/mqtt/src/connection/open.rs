@@ -69,7 +69,7 @@ impl Admission<'_> {
         match self.shared.catch_up(client, session, self.now)? {
             Some((queue, saved)) if self.connect.clean_start => {
                 // A takeover that ends the session sends its will [MQTT 5, 3.1.4]. A client that comes back
-                // within the delay does not [MQTT-3.1.2-8].
+                // within the delay does not [MQTT-3.1.3-9].
                 saved.will.iter().filter(|_| *took_over).for_each(|will| will.publish(client, session));
                 self.shared.discard(client, &queue, saved.filters.iter().map(|(_, request)| request))?;
                 Ok(None)

@@ -56,6 +56,10 @@ impl World {
         Self::start(Settings::default(), Default::default(), disk, self.now.get())
     }
 
+    pub(super) fn now(&self) -> Timestamp {
+        self.now.get()
+    }
+
     pub(super) fn pass(&self, milliseconds: u64) {
         self.now.set(Timestamp(self.now.get().0 + milliseconds));
         self.broker.tick(self.now.get(), Waker::noop());

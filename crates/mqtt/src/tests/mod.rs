@@ -10,6 +10,7 @@ mod publish;
 mod sessions;
 mod shared;
 mod subscribe;
+mod wills;
 
 /// Hexadecimal bytes, with text between single quotes.
 pub(crate) fn hex(notation: &str) -> Vec<u8> {

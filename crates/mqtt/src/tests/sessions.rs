@@ -1,24 +1,13 @@
-//! Sessions that outlast a connection, takeover, and wills.
+//! Sessions that outlast a connection, and takeover.
 
 use std::sync::Arc;
 use std::task::Waker;
 
 use crossmq_core::{Account, ClientInfo, Permissions, QueueOptions, SubscriptionOptions, Timestamp};
 
-use super::fixture::{Device, LASTING, NOTHING, World, connect_v4, connect_v5};
-use crate::leases::{Leases, SessionId};
-
-const WILL: &str = "30 0001 'w' 00 'gone'";
-
-fn with_will(flags: u8, properties: &str, delay_seconds: u32) -> String {
-    connect_v5("c", flags | 0x04, properties, &format!("05 18 {delay_seconds:08X} 0001 'w' 0004 'gone'"))
-}
-
-fn watcher(world: &World) -> Device {
-    let mut watcher = world.v5("watcher");
-    watcher.subscribe("w", 0);
-    watcher
-}
+use super::fixture::{LASTING, NOTHING, World, connect_v4, connect_v5};
+use crate::leases::Leases;
+use crate::session_id::SessionId;
 
 #[test]
 fn unacknowledged_deliveries_come_again_with_their_ids_and_phases() {
@@ -136,86 +125,4 @@ fn another_user_cannot_evict_a_connection() {
     assert!(matches!(leases.claim(&session, "bob", Waker::noop()), std::task::Poll::Ready(Err(_))));
     assert!(!lease.is_evicted());
     assert!(leases.claim(&session, "ann", Waker::noop()).is_pending() && lease.is_evicted());
-}
-
-#[test]
-fn will_is_published_unless_the_client_disconnects_normally() {
-    let world = World::new();
-    let mut watcher = watcher(&world);
-    for (last, published) in [("E0", false), ("E0 04", true), ("C1", true), ("C0", true)] {
-        world.connect(&with_will(2, "", 0)).send(last);
-        assert_eq!(watcher.next(), published.then(|| super::packet(WILL)), "{last}");
-    }
-}
-
-#[test]
-fn will_at_qos_2_is_retained() {
-    let world = World::new();
-    drop(world.connect(&connect_v4("c", 0x36, "0001 'w' 0004 'gone'")));
-    world.v5("late").subscribe("w", 2).expect(["35 0001 'w' 0001 00 'gone'"]);
-}
-
-#[test]
-fn will_that_could_not_be_published_is_refused_at_connect() {
-    World::new().socket().send(&connect_v4("c", 0x06, "0006 '$SYS/w' 0000")).expect_end(["20 00 05"]);
-}
-
-#[test]
-fn will_waits_for_its_delay_or_the_end_of_the_session() {
-    for (delay_seconds, due) in [(5, 5_000), (500, 60_000)] {
-        let world = World::new();
-        let mut watcher = watcher(&world);
-        drop(world.connect(&with_will(0, LASTING, delay_seconds)));
-        world.pass(due - 1);
-        watcher.expect(NOTHING);
-        world.pass(1);
-        watcher.expect([WILL]);
-        world.pass(1_000_000);
-        watcher.expect(NOTHING);
-    }
-}
-
-#[test]
-fn client_that_returns_within_the_delay_cancels_its_will() {
-    for flags in [0, 2] {
-        let world = World::new();
-        let mut watcher = watcher(&world);
-        drop(world.connect(&with_will(0, LASTING, 5)));
-        world.connect(&connect_v5("c", flags, LASTING, ""));
-        world.pass(1_000_000);
-        watcher.expect(NOTHING);
-    }
-}
-
-#[test]
-fn takeover_publishes_the_will_unless_it_is_delayed_and_the_session_goes_on() {
-    for (delay_seconds, flags, published) in [(0, 0, true), (5, 2, true), (5, 0, false)] {
-        let world = World::new();
-        let (mut watcher, mut older, mut newer) =
-            (watcher(&world), world.connect(&with_will(0, LASTING, delay_seconds)), world.socket());
-        newer.send(&connect_v5("c", flags, LASTING, ""));
-        older.run();
-        newer.accepted();
-        world.pass(10_000);
-        assert_eq!(watcher.next(), published.then(|| super::packet(WILL)));
-    }
-}
-
-#[test]
-fn will_of_a_connection_lost_in_a_crash_is_published_once_after_its_delay() {
-    let before = World::new();
-    let _device = before.connect(&with_will(0, LASTING, 5));
-    let world = before.crash();
-    world.pass(4_000);
-    let world = world.crash();
-    let mut first = watcher(&world);
-    world.pass(999);
-    first.expect(NOTHING);
-    world.pass(1);
-    first.expect([WILL]);
-    let world = world.crash();
-    let mut second = watcher(&world);
-    world.pass(1_000_000);
-    second.expect(NOTHING);
-    assert!(!world.lasting("c").is_resumed());
 }

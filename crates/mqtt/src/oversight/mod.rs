@@ -1,0 +1,6 @@
+//! What the management API asks of this adapter.
+
+mod sessions;
+mod topics;
+
+pub use self::sessions::SessionState;
