@@ -114,6 +114,18 @@ async fn bad_reload_changes_neither_certificates_nor_users() {
 }
 
 #[tokio::test]
+async fn pem_files_may_have_a_byte_order_mark_and_crlf() {
+    let mut daemon = Daemon::new(&format!("{TLS_FILES}{STOMP_TLS}"));
+    make_certificates(&daemon.path("tls"));
+    for file in ["tls/server.pem", "tls/server.key"].map(|name| daemon.path(name)) {
+        let pem = fs::read_to_string(&file).unwrap();
+        fs::write(file, format!("\u{feff}{}", pem.replace('\n', "\r\n"))).unwrap();
+    }
+    daemon.restart().await;
+    assert_eq!(ask(&mut open(&daemon, "STOMP+TLS", None).await, ANONYMOUS).await, "CONNECTED");
+}
+
+#[tokio::test]
 async fn error_at_the_start_names_the_key_and_the_file() {
     for (toml, named) in [
         (String::new(), "tls.certificate_file is not set"),

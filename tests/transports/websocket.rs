@@ -48,6 +48,7 @@ async fn best_offered_subprotocol_is_chosen() {
     for (port, offered, answer) in [
         ("MQTT+WS", "mqtt", "Protocol: mqtt\r"),
         ("MQTT+WS", "chat, mqttv3.1", "Protocol: mqttv3.1\r"),
+        ("MQTT+WS", "mqttV3.1", "Protocol: mqttV3.1\r"),
         ("STOMP+WS", "v10.stomp,v11.stomp, v12.stomp", "Protocol: v12.stomp\r"),
         ("STOMP+WS", "v10.stomp", "Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r"),
         ("STOMP+WS", "mqtt", "400 Bad Request"),

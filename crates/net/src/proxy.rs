@@ -48,20 +48,26 @@ fn parse_v1(line: &[u8]) -> Option<Option<SocketAddr>> {
     let words: Vec<&str> = str::from_utf8(line).ok()?.strip_suffix("\r\n")?.split(' ').collect();
     match words[1..] {
         ["UNKNOWN", ..] => Some(None),
-        [family @ ("TCP4" | "TCP6"), client, _, port, _] => {
-            let client = SocketAddr::new(client.parse().ok()?, port.parse().ok()?);
-            (client.is_ipv4() == (family == "TCP4")).then_some(Some(client))
+        [family @ ("TCP4" | "TCP6"), client, server, client_port, server_port] => {
+            parse_v1_address(family, server, server_port)?;
+            parse_v1_address(family, client, client_port).map(Some)
         }
         _ => None,
     }
 }
 
+/// A port has no sign and no leading zero (section 2.1).
+fn parse_v1_address(family: &str, ip: &str, port: &str) -> Option<SocketAddr> {
+    let address = SocketAddr::new(ip.parse().ok()?, port.parse().ok()?);
+    (address.is_ipv4() == (family == "TCP4") && address.port().to_string() == port).then_some(address)
+}
+
 fn parse_v2(command: u8, family: u8, body: &[u8]) -> Option<Option<SocketAddr>> {
-    match (command, family >> 4) {
-        (V2_PROXY, 1) => source::<4>(body).map(Some),
-        (V2_PROXY, 2) => source::<16>(body).map(Some),
-        // An unspecified family, a Unix socket, or the proxy's own health check.
-        (V2_PROXY, 0 | 3) | (V2_LOCAL, _) => Some(None),
+    match (command, family >> 4, family & 0x0F) {
+        (V2_PROXY, 1, 1 | 2) => source::<4>(body).map(Some),
+        (V2_PROXY, 2, 1 | 2) => source::<16>(body).map(Some),
+        // An unspecified family or transport, a Unix socket, or the proxy's own health check.
+        (V2_PROXY, 0..=3, 0..=2) | (V2_LOCAL, ..) => Some(None),
         _ => None,
     }
 }
@@ -92,6 +98,7 @@ mod tests {
             (b"PROXY UNKNOWN\r\n".to_vec(), None),
             (v2(V2_PROXY, 0x11, &[192, 0, 2, 7, 9, 9, 9, 9, 1, 0, 0, 2, 4, 0, 0]), Some("192.0.2.7:256")),
             (v2(V2_PROXY, 0x21, &ipv6), Some("[2001::7]:256")),
+            (v2(V2_PROXY, 0x10, &[127; 12]), None),
             (v2(V2_LOCAL, 0x11, &[127; 12]), None),
         ] {
             let mut input = &[&header, &b"rest"[..]].concat()[..];
@@ -122,6 +129,11 @@ mod tests {
             b"PROXY TCP4 192.0.2.7\r\n".to_vec(),
             [&b"PROXY UNKNOWN "[..], &[b'x'; 100], b"\r\n"].concat(),
             v2(V2_PROXY, 0x11, &[1; 11]),
+            b"PROXY TCP4 192.0.2.7 ::1 1 2\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.7 192.0.2.1 1 port\r\n".to_vec(),
+            b"PROXY TCP4 192.0.2.7 192.0.2.1 01 2\r\n".to_vec(),
+            v2(V2_PROXY, 0x13, &[1; 12]),
+            v2(V2_PROXY, 0x41, &[1; 12]),
             v2(0x31, 0x11, &[1; 12]),
         ] {
             let error = read_header(&mut &header[..]).await.unwrap_err();

@@ -90,7 +90,8 @@ impl Certificates {
 
 fn read_file<T>(key: &str, path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     ensure!(path != Path::new(""), "tls.{key} is not set");
-    let read = || parse(&std::fs::read(path)?);
+    // Behind a byte-order mark the parser would miss an item, and files that were joined have one each.
+    let read = || parse(String::from_utf8_lossy(&std::fs::read(path)?).replace('\u{feff}', "").as_bytes());
     read().with_context(|| format!("cannot read tls.{key} {path:?}"))
 }
 

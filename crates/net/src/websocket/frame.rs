@@ -35,6 +35,19 @@ pub(super) struct Ending {
 
 impl Ending {
     pub(super) const NORMAL: Self = Self { code: 1000, reason: "" };
+
+    /// A Close frame is empty, or has a status code that may be sent and a reason in UTF-8 (sections 5.5.1, 7.4).
+    fn in_answer_to(close: &[u8]) -> Self {
+        let (code, reason) = match close {
+            [] => return Self::NORMAL,
+            [high, low, reason @ ..] => (u16::from_be_bytes([*high, *low]), reason),
+            cut_short => (0, cut_short),
+        };
+        match code {
+            1000..=1003 | 1007..=1014 | 3000..=4999 if str::from_utf8(reason).is_ok() => Self::NORMAL,
+            _ => Self { code: 1002, reason: "the Close frame is malformed" },
+        }
+    }
 }
 
 #[derive(Default)]
@@ -72,7 +85,7 @@ impl Decoder {
                 let payload = mem::take(&mut self.control_payload);
                 match mem::take(&mut self.opcode) {
                     PING => self.ping = Some(payload),
-                    CLOSE => self.ending = Some(Ending::NORMAL),
+                    CLOSE => self.ending = Some(Ending::in_answer_to(&payload)),
                     _ => {}
                 }
             }
@@ -106,6 +119,7 @@ impl Decoder {
         let (opcode, is_final) = (first & !FINAL, first & FINAL != 0);
         match opcode {
             _ if !is_masked => return broken("a client's frames must be masked"),
+            _ if length >> 63 != 0 => return broken("a length has at most 63 bits"),
             // [MQTT-6.0.0-1]
             TEXT if !self.takes_text => return Err(Ending { code: 1003, reason: "messages must be binary" }),
             CONTINUATION..=BINARY if self.is_within_message != (opcode == CONTINUATION) => {

@@ -68,14 +68,21 @@ fn answer(request: &[u8], subprotocols: &[&str]) -> Result<(String, Option<Page>
         let values: Vec<_> = found.map(|header| String::from_utf8_lossy(header.value)).collect();
         (!values.is_empty()).then(|| values.join(","))
     };
-    let lists = |name: &str, word: &str| {
-        header(name).is_some_and(|list| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(word)))
+    // Gives the client's own spelling, since it accepts no subprotocol in another.
+    let find = |name: &str, word: &str| {
+        header(name)?
+            .split(',')
+            .map(str::trim)
+            .find(|item| item.eq_ignore_ascii_case(word))
+            .map(str::to_owned)
     };
+    let lists = |name, word| find(name, word).is_some();
     let is_upgrade = lists("Upgrade", "websocket") && lists("Connection", "upgrade");
+    // Some devices send a key of another length than 16 bytes, which does no harm.
     let key = header("Sec-WebSocket-Key")
         .filter(|_| is_upgrade && lists("Sec-WebSocket-Version", "13"))
         .ok_or("this port speaks WebSocket: expected an upgrade to version 13, with a key")?;
-    let subprotocol = match subprotocols.iter().find(|name| lists("Sec-WebSocket-Protocol", name)) {
+    let subprotocol = match subprotocols.iter().find_map(|name| find("Sec-WebSocket-Protocol", name)) {
         Some(name) => format!("Sec-WebSocket-Protocol: {name}\r\n"),
         None if header("Sec-WebSocket-Protocol").is_none() => String::new(),
         None => return Err(format!("the WebSocket subprotocol must be one of {}", subprotocols.join(", "))),

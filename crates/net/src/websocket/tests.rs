@@ -66,9 +66,27 @@ fn frame_that_breaks_a_rule_ends_the_stream() {
         (masked(FINAL | 0x40 | BINARY, b"x"), 1002),
         (masked(FINAL | 3, b"x"), 1002),
         (masked(PING, b"x"), 1002),
+        ([&[FINAL | BINARY, MASKED | 127][..], &[0x80; 8], &MASK, b"x"].concat(), 1002),
         (masked(FINAL | PING, &[0; 126]), 1002),
     ] {
         let (payload, decoder) = decode(&input, 99, 99);
         assert_eq!((payload.len(), decoder.ending.map(|ending| ending.code)), (0, Some(code)), "{input:?}");
+    }
+}
+
+#[test]
+fn close_frame_is_empty_or_has_a_code_that_may_be_sent_and_a_text() {
+    for (payload, code) in [
+        (&b"\x03\xE9going away"[..], 1000),
+        (b"\x0F\xA0", 1000),
+        (b"\x03", 1002),
+        (b"\x03\xED", 1002),
+        (b"\x03\xE8\xFF", 1002),
+    ] {
+        assert_eq!(
+            decode(&masked(FINAL | CLOSE, payload), 99, 99).1.ending.unwrap().code,
+            code,
+            "{payload:?}"
+        );
     }
 }
