@@ -7,7 +7,8 @@ use rumqttc::v5::mqttbytes::v5::{Packet, PubAckReason};
 
 use crate::harness::Daemon;
 use crate::harness::mqtt::v5::Mqtt;
-use crate::login::{MOSQUITTO_FILE, amqp, mqtt_options, reload, stomp};
+use crate::harness::users::{amqp, mqtt_options, reload, stomp};
+use crate::login::MOSQUITTO_FILE;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/configs");
 

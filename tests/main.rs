@@ -19,4 +19,5 @@ mod monitoring;
 mod mqtt;
 mod permissions;
 mod stomp;
+mod tokens;
 mod transports;

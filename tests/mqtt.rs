@@ -1,7 +1,7 @@
 //! MQTT through the daemon. The protocol's rules have their own tests in the adapter.
 
 use rumqttc::v5::mqttbytes::QoS as Qos5;
-use rumqttc::v5::mqttbytes::v5::{LastWill, LastWillProperties, Packet, PublishProperties};
+use rumqttc::v5::mqttbytes::v5::{Packet, PublishProperties};
 use rumqttc::{MqttOptions, QoS};
 
 use crate::harness::Daemon;
@@ -71,18 +71,9 @@ async fn session_and_retained_message_survive_a_kill() {
 #[tokio::test]
 async fn delayed_will_is_published_after_a_kill() {
     let mut daemon = Daemon::start().await;
-    let delayed = LastWillProperties {
-        delay_interval: Some(1),
-        payload_format_indicator: None,
-        message_expiry_interval: None,
-        content_type: None,
-        response_topic: None,
-        correlation_data: None,
-        user_properties: Vec::new(),
-    };
     let mut options = v5::options(&daemon, "device");
     options.set_session_expiry_interval(Some(600));
-    options.set_last_will(LastWill::new("status", "gone", Qos5::AtLeastOnce, true, Some(delayed)));
+    options.set_last_will(v5::delayed_will("status", "gone", 1));
     let _device = v5::Mqtt::with_options(options).await;
     daemon.kill().await;
     daemon.restart().await;

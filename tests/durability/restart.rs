@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant};
 
 use rumqttc::v5::mqttbytes::QoS::AtLeastOnce;
-use rumqttc::v5::mqttbytes::v5::{LastWill, LastWillProperties, Packet, PubAck};
+use rumqttc::v5::mqttbytes::v5::{Packet, PubAck};
 
 use super::state;
 use crate::harness::Daemon;
 use crate::harness::amqp::{self, Amqp, persistent};
 use crate::harness::bare_mqtt::BareMqtt;
+use crate::harness::mqtt::v5::delayed_will;
 use crate::harness::stomp::Stomp;
 
 #[derive(Clone, Copy)]
@@ -88,16 +89,7 @@ async fn pending_will(end: End) {
     let amqp = Amqp::connect(&daemon).await;
     amqp.declare("wills").await;
     amqp.bind("wills", "amq.topic", "gone.*").await;
-    let properties = LastWillProperties {
-        delay_interval: Some(3),
-        payload_format_indicator: None,
-        message_expiry_interval: None,
-        content_type: None,
-        response_topic: None,
-        correlation_data: None,
-        user_properties: Vec::new(),
-    };
-    let will = LastWill::new("gone/sensor", "farewell", AtLeastOnce, false, Some(properties));
+    let will = delayed_will("gone/sensor", "farewell", 3);
     drop(BareMqtt::connect(&daemon, "sensor", Some(will)).await);
     end.of(&mut daemon).await;
     daemon.restart().await;

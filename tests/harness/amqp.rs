@@ -3,7 +3,7 @@
 use futures::StreamExt;
 use lapin::message::Delivery;
 use lapin::options::{BasicConsumeOptions, BasicGetOptions, QueueDeclareOptions};
-use lapin::{BasicProperties, Channel, Connection, ConnectionProperties, Consumer};
+use lapin::{BasicProperties, Channel, Connection, Consumer};
 
 use super::{Daemon, soon};
 
@@ -15,11 +15,7 @@ pub(crate) struct Amqp {
 
 impl Amqp {
     pub(crate) async fn connect(daemon: &Daemon) -> Self {
-        let uri = format!("amqp://guest:guest@{}/%2f", daemon.address("AMQP"));
-        let connection = soon(Connection::connect(&uri, ConnectionProperties::default())).await.unwrap();
-        let channel = soon(connection.create_channel()).await.unwrap();
-        soon(channel.confirm_select(Default::default())).await.unwrap();
-        Self { connection, channel }
+        super::users::amqp(daemon, "guest", "guest").await.unwrap()
     }
 
     /// Declares a durable queue, and gives the number of messages that wait in it.

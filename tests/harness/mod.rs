@@ -5,6 +5,7 @@ pub(crate) mod bare_mqtt;
 mod daemon;
 pub(crate) mod mqtt;
 pub(crate) mod stomp;
+pub(crate) mod users;
 
 use std::time::Duration;
 

@@ -96,7 +96,7 @@ pub(crate) mod v4 {
 
 pub(crate) mod v5 {
     use rumqttc::v5::mqttbytes::QoS;
-    use rumqttc::v5::mqttbytes::v5::{ConnAck, Packet, Publish};
+    use rumqttc::v5::mqttbytes::v5::{ConnAck, LastWill, LastWillProperties, Packet, Publish};
     use rumqttc::v5::{AsyncClient, Event, MqttOptions};
 
     client!();
@@ -105,5 +105,19 @@ pub(crate) mod v5 {
         let mut options = MqttOptions::new(client_id, "127.0.0.1", daemon.address("MQTT").port());
         options.set_max_packet_size(Some(super::MAX_PACKET_BYTES));
         options
+    }
+
+    /// It is retained, so a test may subscribe after it was published.
+    pub(crate) fn delayed_will(topic: &str, body: &str, delay_seconds: u32) -> LastWill {
+        let properties = LastWillProperties {
+            delay_interval: Some(delay_seconds),
+            payload_format_indicator: None,
+            message_expiry_interval: None,
+            content_type: None,
+            response_topic: None,
+            correlation_data: None,
+            user_properties: Vec::new(),
+        };
+        LastWill::new(topic, body, QoS::AtLeastOnce, true, Some(properties))
     }
 }
