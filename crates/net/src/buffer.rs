@@ -11,6 +11,8 @@ const LENT_BYTES: usize = 2 * OUTPUT_BATCH_BYTES;
 const COPIED_BYTES: usize = 32 * 1024;
 /// A buffer that has grown beyond this goes back to the allocator.
 const KEPT_BYTES: usize = 2 * LENT_BYTES;
+const FIRST_STEP_BYTES: usize = 2560 * 1024;
+const GROWTH: usize = 8;
 /// One for input and one for output.
 const KEPT_BUFFERS: usize = 2;
 
@@ -37,8 +39,27 @@ pub(crate) fn give_back(buffer: &mut Vec<u8>) {
                 spare.push(lent);
             }
         });
-    } else if buffer.capacity() > KEPT_BYTES.max(4 * buffer.len()) {
-        buffer.shrink_to(LENT_BYTES);
+    } else {
+        trim(buffer);
+    }
+}
+
+/// Lets go of the room that a large frame has left behind.
+pub(crate) fn trim(buffer: &mut Vec<u8>) {
+    if buffer.capacity() > KEPT_BYTES.max(2 * GROWTH * buffer.len()) {
+        let mut smaller = Vec::with_capacity(LENT_BYTES.max(buffer.len()));
+        smaller.extend_from_slice(buffer);
+        *buffer = smaller;
+    }
+}
+
+/// Makes room for `more` bytes of a large frame, in few steps, since each copies it. The steps lie a little
+/// above powers of two, as do many bodies with their headers.
+pub(crate) fn grow(buffer: &mut Vec<u8>, more: usize) {
+    let needed = buffer.len() + more;
+    if needed > buffer.capacity() {
+        let mut steps = std::iter::successors(Some(FIRST_STEP_BYTES), |step| step.checked_mul(GROWTH));
+        buffer.reserve_exact(steps.find(|step| *step >= needed).unwrap_or(needed) - buffer.len());
     }
 }
 
@@ -63,6 +84,20 @@ mod tests {
         borrow(&mut second);
         assert_eq!((second.as_ptr(), &second[..]), (memory, &b"second"[..]));
         assert_eq!((first.capacity(), &first[..]), (5, &b"first"[..]));
+    }
+
+    #[test]
+    fn large_frame_is_copied_twice_while_it_arrives() {
+        let (mut buffer, mut capacities) = (Vec::new(), Vec::new());
+        while buffer.len() <= 16 << 20 {
+            borrow(&mut buffer);
+            grow(&mut buffer, 200_000);
+            buffer.resize(buffer.len() + 200_000, 7);
+            give_back(&mut buffer);
+            capacities.push(buffer.capacity());
+        }
+        capacities.dedup();
+        assert_eq!(capacities, [LENT_BYTES, FIRST_STEP_BYTES, 20 << 20]);
     }
 
     #[test]

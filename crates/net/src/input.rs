@@ -7,6 +7,8 @@ use std::time::Duration;
 use bytes::BufMut;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use crate::buffer;
+
 const READ_BYTES: usize = 64 * 1024;
 /// Reads grow to this size while one large frame is arriving, or while they are quick to handle.
 const LARGE_READ_BYTES: usize = 256 * 1024;
@@ -62,7 +64,7 @@ impl Input {
         cx: &mut Context<'_>,
     ) -> Arrival {
         let wanted = self.bytes.len().clamp(size.bytes(), LARGE_READ_BYTES);
-        self.bytes.reserve(wanted);
+        buffer::grow(&mut self.bytes, wanted);
         match pin!(stream.read_buf(&mut (&mut self.bytes).limit(wanted))).poll(cx) {
             Poll::Pending => Arrival::Nothing,
             Poll::Ready(Ok(0) | Err(_)) => Arrival::End,

@@ -6,13 +6,16 @@ use std::task::{Context, Poll};
 use crossmq_core::session::OUTPUT_BATCH_BYTES;
 use tokio::io::AsyncWrite;
 
+use crate::buffer;
+
 /// A peer is no longer read from once this much waits behind an output that was already full.
 pub(crate) const PILE_BYTES: usize = 4 * 1024 * 1024;
 
 #[derive(Default)]
 pub(crate) struct Output {
     pub(crate) bytes: Vec<u8>,
-    /// How much of the front is sent. It is cut off once it outweighs the rest, which keeps copying linear.
+    /// How much of the front is sent. It is cut off once it outweighs the rest, which keeps copying linear, and
+    /// only if that makes room for deliveries or stops replies from piling up behind it.
     sent: usize,
     /// How much of the end was added to a full output: replies, since deliveries stop there.
     piled: usize,
@@ -60,8 +63,9 @@ impl Output {
             // messages that could no longer reach the peer.
             self.bytes.resize(OUTPUT_BATCH_BYTES, 0);
             (self.sent, self.piled) = (0, 0);
-        } else if self.sent >= self.unsent() {
+        } else if self.sent >= self.unsent() && (self.unsent() < OUTPUT_BATCH_BYTES || self.piled > 0) {
             self.bytes.drain(..self.sent);
+            buffer::trim(&mut self.bytes);
             self.sent = 0;
         }
         self.piled = self.piled.min(self.unsent());
