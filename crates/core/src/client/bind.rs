@@ -157,13 +157,8 @@ fn retained_for(
 /// The topology is locked against publishers, so no newer message of the same key can come before its retained one.
 fn enqueue_retained(messages: Vec<Message>, binding: &Binding, queue: &QueueHandle, work: &mut Work<'_>) {
     if !messages.is_empty() {
-        let grant = Grant { retain: true, ..Grant::new(&binding.options) };
         let mut intake = queue.0.intake(true, work);
-        for message in messages {
-            if let Some(marks) = intake.admit(&message, grant) {
-                intake.extend(marks, std::iter::once(message));
-            }
-        }
+        intake.extend_retained(messages, Grant::new(&binding.options));
         intake.finish();
     }
 }

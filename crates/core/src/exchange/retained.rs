@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
-use std::ops::Bound::{Included, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use super::topic::split_word;
 use crate::{Message, Timestamp};
@@ -66,8 +66,10 @@ impl RetainedMessages {
         let depth = prefix.len();
         match split_word(pattern) {
             (b"#", _) => {
-                let under = self.all.range::<[u8], _>((Included(&prefix[..]), Unbounded));
-                under.take_while(|found| found.key().starts_with(prefix)).for_each(|found| visit(&found.0));
+                // `/` is the byte after `.`, so this is past every key below the prefix.
+                let end = prefix.strip_suffix(b".").map(|words| [words, b"/"].concat());
+                let under = (Included(&prefix[..]), end.as_deref().map_or(Unbounded, Excluded));
+                self.all.range::<[u8], _>(under).for_each(|found| visit(&found.0));
             }
             (b"*", rest) => {
                 let mut cursor = self.all.range::<[u8], _>((Included(&prefix[..]), Unbounded));
@@ -78,7 +80,6 @@ impl RetainedMessages {
                     };
                     prefix.extend_from_slice(word);
                     self.descend(prefix, rest, visit);
-                    // `/` is the byte after `.`, so this is past every key below the word.
                     prefix.push(b'/');
                     cursor = self.all.range::<[u8], _>((Included(&prefix[..]), Unbounded));
                     prefix.truncate(depth);

@@ -84,6 +84,20 @@ impl Intake<'_, '_, '_> {
         }
     }
 
+    /// Adds messages that their exchange retains.
+    pub(crate) fn extend_retained(&mut self, messages: Vec<Message>, grant: Grant) {
+        let mut bytes = 0;
+        for message in messages {
+            if let Some(marks) = self.admit(&message, Grant { retain: true, ..grant }) {
+                bytes += message.size();
+                self.extend(marks, std::iter::once(message));
+            }
+        }
+        if bytes > self.locked.work.node().settings.queue_memory_bytes / 2 {
+            self.locked.state.note_shared(bytes);
+        }
+    }
+
     /// Makes an entry that is out with a consumer from the start.
     pub(crate) fn adopt(&mut self, message: Message, marks: Marks, seat: Option<u32>) -> Entry {
         let marks = Marks { flags: marks.flags & !STORED, returns: 0, lane: ADOPTED_LANE, ..marks };

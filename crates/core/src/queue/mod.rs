@@ -26,7 +26,7 @@ pub(crate) use self::dead_letter::{Dead, would_cycle};
 pub(crate) use self::entry::Grant;
 pub(crate) use self::intake::Intake;
 use self::notes::Notes;
-use self::paging::Reads;
+use self::paging::Paging;
 use self::rules::Rules;
 pub(crate) use self::service::Settlement;
 use crate::definition::{Definition, Key, QueueKind};
@@ -54,7 +54,7 @@ struct State {
     /// Entries that are out with consumers and will be settled.
     unacknowledged: u64,
     traffic: crate::Traffic,
-    reads: OnDemand<Reads>,
+    paging: OnDemand<Paging>,
     notes: OnDemand<Notes>,
     timer: Timer,
     /// The latest time that any caller has told.
@@ -94,7 +94,7 @@ impl Queue {
             consumers: Consumers::default(),
             unacknowledged: 0,
             traffic: Default::default(),
-            reads: OnDemand::default(),
+            paging: OnDemand::default(),
             notes: OnDemand::default(),
             timer: Timer::default(),
             clock: work.now,

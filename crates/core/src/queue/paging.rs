@@ -29,16 +29,24 @@ pub(super) fn read_ahead_bytes(memory: MemoryLevel) -> usize {
     }
 }
 
-/// How the reading of a paged queue is going.
+/// What a queue needs only while it is long.
 #[derive(Default)]
-pub(super) struct Reads {
+pub(super) struct Paging {
     /// Clients that wait for the head.
     waiting: Vec<Waker>,
     /// The last read's failure, and when to try again.
     failure: Option<(StorageError, Timestamp)>,
+    /// Of waiting messages that are in memory anyway, as retained ones. Paging them out would free nothing.
+    shared_bytes: usize,
+    /// The sequence number behind those.
+    shared_below: u64,
 }
 
-impl Reads {
+impl Paging {
+    fn is_idle(&self) -> bool {
+        self.waiting.is_empty() && self.failure.is_none() && self.shared_bytes == 0
+    }
+
     pub(super) fn wait_for_head(&mut self, waker: &Waker) -> Result<(), StorageError> {
         if let Some((error, _)) = &self.failure {
             return Err(error.clone());
@@ -58,12 +66,13 @@ impl Locked<'_, '_, '_> {
         if state.consumers.seats.is_empty() && state.unacknowledged == 0 {
             state.backlog.unpin();
         }
-        let is_over = state.backlog.resident_bytes() > self.work.node().settings.queue_memory_bytes;
+        let own_bytes = state.backlog.resident_bytes().saturating_sub(state.shared_bytes());
+        let is_over = own_bytes > self.work.node().settings.queue_memory_bytes;
         let spills = |lane: &Lane| lane.back_bytes() > SPILL_BATCH_BYTES || (is_over && lane.can_spill());
         if state.backlog.lanes.iter().any(spills) {
             self.work.chores.push((self.queue.clone(), Chore::Spill));
         }
-        if let Some(Reads { failure: Some((_, retry_at)), .. }) = state.reads.peek()
+        if let Some(Paging { failure: Some((_, retry_at)), .. }) = state.paging.peek()
             && *retry_at > self.work.now
         {
             return *retry_at;
@@ -87,13 +96,30 @@ impl Locked<'_, '_, '_> {
 }
 
 impl State {
+    /// Only the largest lot counts, so asking for the same messages again and again does page them out.
+    pub(super) fn note_shared(&mut self, bytes: usize) {
+        if bytes > self.shared_bytes() {
+            let paging = self.paging.get();
+            (paging.shared_bytes, paging.shared_below) = (bytes, self.backlog.next_sequence);
+        }
+    }
+
+    fn shared_bytes(&mut self) -> usize {
+        let Some(paging) = self.paging.peek_mut() else { return 0 };
+        if !self.backlog.lanes.iter().filter_map(Lane::head_sequence).any(|head| head < paging.shared_below) {
+            paging.shared_bytes = 0;
+        }
+        paging.shared_bytes
+    }
+
     fn is_consumed(&self) -> bool {
-        !self.consumers.seats.is_empty() || self.reads.peek().is_some_and(|reads| !reads.waiting.is_empty())
+        !self.consumers.seats.is_empty()
+            || self.paging.peek().is_some_and(|paging| !paging.waiting.is_empty())
     }
 
     pub(super) fn wake_readers(&mut self) {
-        self.reads.get().waiting.drain(..).for_each(Waker::wake);
-        self.reads.release_if(|reads| reads.failure.is_none());
+        self.paging.get().waiting.drain(..).for_each(Waker::wake);
+        self.paging.release_if(Paging::is_idle);
     }
 }
 
@@ -134,7 +160,7 @@ impl Queue {
         if locked.state.deleted {
             return;
         }
-        locked.state.reads.get().failure = read.as_ref().err().map(|error| {
+        locked.state.paging.get().failure = read.as_ref().err().map(|error| {
             tracing::error!(queue = ?self.name, "cannot read waiting messages: {error}");
             (error.clone(), locked.work.now + RETRY_AFTER)
         });

@@ -111,7 +111,7 @@ impl Locked<'_, '_, '_> {
         let left = self.state.backlog.load().count;
         let must_wait = entry.is_none() && left > 0;
         if must_wait {
-            self.state.reads.get().wait_for_head(waker)?;
+            self.state.paging.get().wait_for_head(waker)?;
         }
         self.state.traffic.delivered += u64::from(entry.is_some());
         self.state.unacknowledged += u64::from(entry.is_some() && will_settle);

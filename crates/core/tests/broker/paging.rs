@@ -204,3 +204,17 @@ fn head_on_disk_is_dropped_over_a_limit() {
     f.wait(1);
     assert_eq!(queue.counts().ready_bytes, 4);
 }
+
+#[test]
+fn retained_messages_are_paged_out_only_if_they_are_asked_for_again() {
+    for (subscribes, all_in_memory) in [(1, true), (3, false)] {
+        let mut f = Fixture::with(Settings { queue_memory_bytes: 1000, ..Settings::default() });
+        (0..100).for_each(|n| f.send(Draft { retain: true, ..draft("amq.topic", &n.to_string(), "body") }));
+        let queue = f.subscription("amq.s");
+        (0..subscribes).for_each(|_| f.subscribe(&queue, "#", BindingOptions::default()));
+        f.consume(&queue, AckMode::Never, 0);
+        let without_reads = std::iter::from_fn(|| f.client.next_delivery().map(drop)).count();
+        assert_eq!(without_reads == 100 * subscribes, all_in_memory);
+        assert_eq!(without_reads + f.deliveries().len(), 100 * subscribes);
+    }
+}
