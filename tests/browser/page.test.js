@@ -127,6 +127,9 @@ visit(
     await user.sees("1 queue would get this message.");
     await user.sees("$exchange/my-topic/lazy/pink/rabbit");
     await user.sees("/exchange/my-topic/lazy.pink.rabbit");
+    await user.fill({ "Published with": "stomp", Destination: "/queue/fresh" });
+    await user.click("Explain");
+    await user.seesRows(["Queue", "Kind"], [["fresh", "declared on first use"]], user.panel("Queues"));
 
     /** @param {Record<string, number>} counts */
     async function seesCounts(counts) {

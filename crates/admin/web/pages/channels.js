@@ -1,24 +1,11 @@
 // Channels: the list, and one channel with its consumers.
 
 import { path } from "../api.js";
-import { connectionLink, link, userLink, vhostColumn, vhostLink } from "../parts/names.js";
+import { CHANNEL_COLUMNS, modes } from "../parts/channels.js";
+import { consumerPanel, prefetch } from "../parts/consumers.js";
+import { connectionLink, userLink, vhostColumn, vhostLink } from "../parts/names.js";
 import { count } from "../ui/format.js";
-import { badges } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
-import { consumerPanel, prefetch } from "./consumers.js";
-
-/** @param {Api.Channel} channel */
-const modes = ({ confirm, transactional }) => badges({ confirms: confirm, transactions: transactional });
-
-/** @type {import("../ui/table.js").Column<Api.Channel>[]} */
-export const CHANNEL_COLUMNS = [
-  { title: "Channel", cell: ({ name }) => link(name, "channels", name) },
-  { title: "User", minor: true, cell: (row) => row.user },
-  { title: "Mode", minor: true, cell: modes },
-  { title: "Consumers", numeric: true, minor: true, cell: (row) => count(row.consumer_count) },
-  { title: "Prefetch", numeric: true, minor: true, cell: prefetch },
-  { title: "Unacked", numeric: true, cell: (row) => count(row.messages_unacknowledged) },
-];
 
 /** @type {Page} */
 export const main = (view) =>

@@ -1,13 +1,13 @@
 // Connections of every protocol.
 
 import { path } from "../api.js";
+import { CHANNEL_COLUMNS } from "../parts/channels.js";
 import { deleteButton } from "../parts/deletion.js";
 import { link, protocolBadge, userLink, vhostColumn, vhostLink } from "../parts/names.js";
 import { count, duration, moment } from "../ui/format.js";
 import { badge, pairs, panel } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
 import { liveTable } from "../ui/table.js";
-import { CHANNEL_COLUMNS } from "./channels.js";
 
 /** @param {Api.Connection} connection */
 const clientName = ({ client_id, name }) => client_id || name;
@@ -76,7 +76,6 @@ export function detail(view) {
         connection.protocol_id === "mqtt" &&
         link(clientName(connection), "sessions", connection.vhost, clientName(connection)),
       Connected: moment(connection.connected_at),
-
       Heartbeat: connection.timeout ? `${count(connection.timeout)} s` : "Off",
       "Client properties": pairs(connection.client_properties),
     }),

@@ -73,8 +73,8 @@ function answer(vhost, { bindings, queues, names }) {
           "Queues",
           table(
             [
-              { title: "Queue", cell: ({ name }) => queueLink(vhost, name) },
-              { title: "Kind", cell: ({ kind }) => badge(kind) },
+              { title: "Queue", cell: ({ name, kind }) => (kind === "new" ? name : queueLink(vhost, name)) },
+              { title: "Kind", cell: ({ kind }) => badge(kind === "new" ? "declared on first use" : kind) },
             ],
             queues,
           ),

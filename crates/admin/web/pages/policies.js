@@ -3,10 +3,10 @@
 import { create, path, put, within } from "../api.js";
 import { deleteButton } from "../parts/deletion.js";
 import { link, vhostColumn, vhostField, vhostLink } from "../parts/names.js";
+import { QUEUE_RULES } from "../parts/rules.js";
 import { actionButton } from "../ui/dialog.js";
 import { code, pairs } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
-import { QUEUE_RULES } from "./queues.js";
 
 /** @type {Record<string, string>} */
 const TARGETS = {

@@ -2,10 +2,12 @@
 
 import { path, post, put, within } from "../api.js";
 import { queueBindings } from "../parts/bindings.js";
+import { consumerPanel } from "../parts/consumers.js";
 import { deleteButton } from "../parts/deletion.js";
 import { DEPTH_COLUMNS, depthFigures } from "../parts/depth.js";
 import { messageCard, publishButton } from "../parts/message.js";
 import { features, policyLink, queueLink, vhostColumn, vhostField, vhostLink } from "../parts/names.js";
+import { QUEUE_RULES } from "../parts/rules.js";
 import { chart } from "../ui/chart.js";
 import { actionButton } from "../ui/dialog.js";
 import { h, patch } from "../ui/dom.js";
@@ -13,20 +15,8 @@ import { bytes, count, plural, rate } from "../ui/format.js";
 import { History } from "../ui/history.js";
 import { badges, columns, empty, pairs, panel } from "../ui/layout.js";
 import { detailPage, listPage } from "../ui/page.js";
-import { consumerPanel } from "./consumers.js";
 
 const SHOWN_BYTES = 50_000;
-
-/** With an example of each. A policy takes the same names without `x-`. */
-export const QUEUE_RULES = {
-  "message-ttl": 60_000,
-  expires: 1_800_000,
-  "max-length": 10_000,
-  "max-length-bytes": 100_000_000,
-  overflow: "reject-publish",
-  "dead-letter-exchange": "",
-  "dead-letter-routing-key": "",
-};
 
 const ARGUMENTS = {
   ...Object.fromEntries(Object.entries(QUEUE_RULES).map(([name, value]) => [`x-${name}`, value])),

@@ -10,7 +10,7 @@ import { refreshAll } from "./live.js";
 const TOAST_MS = 5000;
 
 /** @param {string} text */
-export function toast(text) {
+function toast(text) {
   document.querySelector(".toast")?.remove();
   const element = h("p", { class: "toast", role: "status" }, text);
   document.body.append(element);
