@@ -1,12 +1,10 @@
 //! Logins, tags, and users and their permissions.
 
 use serde_json::{Value as Json, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 
 use super::{Api, column};
+use crate::harness::Daemon;
 use crate::harness::amqp::Amqp;
-use crate::harness::{Daemon, soon};
 
 #[tokio::test]
 async fn each_tag_opens_its_calls_and_no_others() {
@@ -148,24 +146,4 @@ async fn refusal_makes_a_browser_ask_unless_a_script_called() {
         let reply = api.open("GET", "whoami", "").await;
         assert_eq!((reply.status, reply.head.contains("www-authenticate")), (401, asks));
     }
-}
-
-#[tokio::test]
-async fn connection_that_brings_no_request_is_closed_but_a_long_answer_goes_on() {
-    let daemon = Daemon::with_config("broker.limits.login_timeout = '1s'").await;
-    let send = async |text: &str| {
-        let mut stream = TcpStream::connect(daemon.address("HTTP")).await.unwrap();
-        stream.write_all(text.as_bytes()).await.unwrap();
-        BufReader::new(stream)
-    };
-    let rest = "HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\n\r\n";
-    let mut tap = send(&format!("GET /api/tap/%2F {rest}")).await.lines();
-    soon(tap.next_line()).await.unwrap();
-    for mut idle in
-        [send("").await, send("GET /health HTTP/1.1\r\n").await, send(&format!("GET /health {rest}")).await]
-    {
-        soon(idle.read_to_end(&mut Vec::new())).await.unwrap();
-    }
-    Api::new(&daemon).publish("amq.topic", "k", "still watching").await;
-    while !soon(tap.next_line()).await.unwrap().unwrap().contains("still watching") {}
 }

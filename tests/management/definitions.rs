@@ -112,3 +112,45 @@ async fn configured_file_is_imported_at_start_or_stops_it() {
         daemon.stop().await;
     }
 }
+
+#[tokio::test]
+async fn file_edited_by_hand_on_windows_means_the_same_or_is_told_why_not() {
+    let daemon = Daemon::start().await;
+    let api = Api::new(&daemon);
+    let file = json!({
+        "queues": [{"Name": "q", "Durable ": " True", "auto-delete": true, "ARGUMENTS": {"x-max-length": 5}}],
+        "bindings": [{"source": "amq.topic", "destination": "q", "destination-type": "queue", "Routing-Key": "k"}],
+        "policies": [{"name": "p", "pattern": "", "apply_to": "queues", "priority": " 2", "definition": {"expires": 60000}}],
+    });
+    let text = format!("\u{feff}{file:#} \n\n").replace('\n', "\r\n");
+    assert_eq!(api.open("POST", "definitions", &text).await.status, 204);
+    let export = api.get("definitions").await;
+    assert_has(
+        &export["queues"][0],
+        json!({"durable": true, "auto_delete": true, "arguments": {"x-max-length": 5}}),
+    );
+    assert_has(&export["bindings"][0], json!({"routing_key": "k"}));
+    assert_has(&export["policies"][0], json!({"apply-to": "queues", "priority": 2}));
+
+    let file = json!({"users": [{"name": "u", "tags": ["Administrator", "own"]}], "Queues": []});
+    assert_eq!(
+        api.post("definitions", file).await["skipped"],
+        json!([
+            r#"user "u": the tag "Administrator" grants nothing; write "administrator""#,
+            r#"section "Queues": there is no such section"#,
+        ])
+    );
+}
+
+#[tokio::test]
+async fn rabbitmqs_log_exchange_is_named_only_where_it_is_bound() {
+    let daemon = Daemon::start().await;
+    let file = json!({
+        "exchanges": [{"name": "amq.rabbitmq.log", "type": "topic"}], "queues": [{"name": "q"}],
+        "bindings": [{"source": "amq.rabbitmq.log", "destination": "q", "destination_type": "queue"}],
+    });
+    assert_eq!(
+        Api::new(&daemon).post("definitions", file).await["skipped"],
+        json!([r#"binding from "amq.rabbitmq.log" to "q": there is no "amq.rabbitmq.log" here"#])
+    );
+}

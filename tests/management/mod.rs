@@ -4,6 +4,7 @@ mod access;
 mod clients;
 mod definitions;
 mod policies;
+mod port;
 mod topology;
 mod watch;
 

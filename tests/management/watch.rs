@@ -108,3 +108,25 @@ async fn retained_messages_are_listed_by_pattern_and_cleared_for_good() {
     daemon.restart().await;
     assert_eq!(column(&Api::new(&daemon).get("retained/%2F").await, "routing_key"), json!(["a.2", "b"]));
 }
+
+#[tokio::test]
+async fn explain_names_the_queue_that_a_stomp_send_would_declare() {
+    let daemon = Daemon::start().await;
+    let (api, mut stomp) = (Api::new(&daemon), Stomp::connect(&daemon).await);
+    for (destination, declared) in [
+        ("/queue/a%2Fb", Some("a/b")),
+        ("bare", Some("bare")),
+        ("/amq/queue/c", None),
+        ("/reply-queue/d", None),
+        ("/queue/amq.gen-e", None),
+        ("/topic/f", None),
+    ] {
+        let explain = async || {
+            api.post("explain/%2F", json!({"stomp_destination": destination})).await["queues"].take()
+        };
+        let as_kind = |kind| Json::from_iter(declared.map(|name| json!({"name": name, "kind": kind})));
+        assert_eq!(explain().await, as_kind("new"), "{destination}");
+        stomp.request("SEND", &[("destination", destination)], b"").await;
+        assert_eq!(explain().await, as_kind("named"), "{destination}");
+    }
+}

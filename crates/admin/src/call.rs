@@ -2,45 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::task::{Poll, Wake, Waker};
-use std::thread::{self, Thread};
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use crossmq_core::inspect::{ConnectionView, VhostView};
 use crossmq_core::session::Peer;
-use crossmq_core::{Broker, Client, ClientInfo, Error, Scope, Timestamp, User};
+use crossmq_core::{Broker, Client, ClientInfo, Scope, Timestamp, User};
 
 use crate::Admin;
+use crate::blocking::{poll_until, waker};
 use crate::failure::{Failure, Result};
 use crate::fields::Fields;
+use crate::tag::Tag;
 
 pub(crate) type Answer = Result<Response>;
-
-/// The user tag that a call takes. Each of the others includes `Management`, and `Administrator` all.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tag {
-    Management,
-    Policymaker,
-    Monitoring,
-    Administrator,
-}
-
-impl Tag {
-    pub(crate) fn check(self, user: &User) -> Result<()> {
-        let (tags, reason): (&[&str], _) = match self {
-            Self::Management => (&["management", "policymaker", "monitoring"], "Not management user"),
-            Self::Policymaker => (&["policymaker"], "User not authorised to access object"),
-            Self::Monitoring => (&["monitoring"], "Not monitor user"),
-            Self::Administrator => (&[], "Not administrator user"),
-        };
-        match tags.iter().chain(&["administrator"]).any(|tag| user.has_tag(tag)) {
-            true => Ok(()),
-            false => Err(Failure::forbidden(reason)),
-        }
-    }
-}
 
 pub(crate) struct Call {
     pub(crate) admin: Arc<Admin>,
@@ -132,8 +108,7 @@ impl Call {
     /// A client of the user in the path's vhost, so that the core checks the permissions.
     pub(crate) fn client(&self) -> Result<Client> {
         let info = ClientInfo { peer: Some(self.peer.address), ..ClientInfo::default() };
-        let waker = Waker::from(Arc::new(Unpark(thread::current())));
-        let mut client = self.broker().connect(self.user.clone(), self.vhost()?.name(), info, waker)?;
+        let mut client = self.broker().connect(self.user.clone(), self.vhost()?.name(), info, waker())?;
         client.begin_turn(Timestamp::now());
         Ok(client)
     }
@@ -142,49 +117,9 @@ impl Call {
     pub(crate) fn act<T>(&self, job: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         let mut client = self.client()?;
         let result = job(&mut client)?;
-        sync(&mut client)?;
+        poll_until(|| client.poll_synced(Scope::Everything))?;
         Ok(result)
     }
-}
-
-/// Does a job as the broker, for what takes a tag and no permission. Returns when its effects are on disk.
-pub(crate) fn act_as_broker<T>(
-    broker: &Broker,
-    vhost: &str,
-    job: impl FnOnce(&mut Client) -> Result<T>,
-) -> Result<T> {
-    let mut client = broker.connect_internally(vhost)?;
-    client.begin_turn(Timestamp::now());
-    let result = job(&mut client)?;
-    drop(client);
-    wait(broker.synced())?;
-    Ok(result)
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-/// Asks whenever the waker of a client from [`Call::client`] has been woken.
-pub(crate) fn poll_until<T>(mut poll: impl FnMut() -> Poll<T>) -> T {
-    loop {
-        match poll() {
-            Poll::Ready(result) => return result,
-            Poll::Pending => thread::park(),
-        }
-    }
-}
-
-pub(crate) fn sync(client: &mut Client) -> Result<(), Error> {
-    poll_until(|| client.poll_synced(Scope::Everything))
-}
-
-pub(crate) fn wait<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Handle::current().block_on(future)
 }
 
 pub(crate) fn done() -> Answer {

@@ -8,7 +8,8 @@ use crate::failure::{Failure, Result};
 /// Deeper tables could not be delivered to every client.
 const MAX_DEPTH: usize = 32;
 
-/// A field that is `null` counts as absent.
+/// A field that is `null` counts as absent. Unknown ones are passed over, since RabbitMQ writes many, so a known
+/// one is found in any spelling: `"Durable": true` must not make a transient queue.
 #[derive(Clone, Default)]
 pub(crate) struct Fields(pub(crate) Map<String, Json>);
 
@@ -34,7 +35,10 @@ impl Fields {
         expected: &str,
         convert: impl FnOnce(&'a Json) -> Option<T>,
     ) -> Result<Option<T>> {
-        let Some(json) = self.0.get(name).filter(|json| !json.is_null()) else { return Ok(None) };
+        let respelt = || self.0.iter().find(|(key, _)| is_same_word(key, name)).map(|(_, json)| json);
+        let Some(json) = self.0.get(name).or_else(respelt).filter(|json| !json.is_null()) else {
+            return Ok(None);
+        };
         convert(json).map(Some).ok_or_else(|| Failure::bad(format!("{name:?} must be {expected}")))
     }
 
@@ -47,14 +51,15 @@ impl Fields {
     }
 
     pub(crate) fn flag(&self, name: &str) -> Result<bool> {
-        let flag =
-            self.read(name, "true or false", |json| json.as_bool().or_else(|| json.as_str()?.parse().ok()));
+        let flag = self.read(name, "true or false", |json| {
+            json.as_bool().or_else(|| json.as_str()?.trim().to_ascii_lowercase().parse().ok())
+        });
         Ok(flag?.unwrap_or_default())
     }
 
     pub(crate) fn number<N: TryFrom<i64>>(&self, name: &str) -> Result<Option<N>> {
         self.read(name, "an integer within its range", |json| {
-            json.as_i64().or_else(|| json.as_str()?.parse().ok())?.try_into().ok()
+            json.as_i64().or_else(|| json.as_str()?.trim().parse().ok())?.try_into().ok()
         })
     }
 
@@ -84,6 +89,12 @@ impl Fields {
     pub(crate) fn table(&self, name: &str) -> Result<TableBuf> {
         table(&self.object(name)?.0, 0).map_err(|failure| failure.within(name))
     }
+}
+
+/// Whether they differ only in letter case, spaces around them, and `-` for `_`.
+pub(crate) fn is_same_word(one: &str, other: &str) -> bool {
+    let plain = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
+    one.trim().bytes().map(plain).eq(other.trim().bytes().map(plain))
 }
 
 pub(crate) fn missing(name: &str) -> Failure {

@@ -1,8 +1,9 @@
-//! What every API request goes through: its route, its login, its user's tags, and the limit on its body.
+//! What every API request goes through: its route, its login, its user's tags, and the limits on its body.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::to_bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{ConnectInfo, Query, Request, State};
 use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
@@ -12,17 +13,20 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossmq_core::session::Peer;
 use crossmq_core::{Credentials, Error, LoginRequest, Protocol, User};
-use percent_encoding::percent_decode_str;
+use futures::StreamExt;
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
 use crate::Admin;
-use crate::api::{Handler, ROUTES};
-use crate::call::{Call, Tag};
+use crate::call::Call;
 use crate::failure::{Failure, Result};
 use crate::listener::Caller;
+use crate::route::{Route, find_route};
+use crate::tag::Tag;
 
 const REQUESTED_WITH: &str = "x-requested-with";
 const MAX_DEFINITIONS_BYTES: usize = 256 << 20;
+const LEAST_BYTES_PER_SECOND: f64 = 16.0 * 1024.0;
 
 /// Each call has a thread while it runs, and may build a long list.
 static RUNNING: Semaphore = Semaphore::const_new(32);
@@ -54,17 +58,16 @@ async fn run(admin: Arc<Admin>, caller: Caller, request: Request) -> Result<Resp
     }
     let user = log_in(&admin, &head.headers, peer.clone()).await?;
     Tag::Management.check(&user)?;
+    caller.note_login();
     tag.check(&user)?;
     let Query(query) = Query::try_from_uri(&head.uri).map_err(|error| Failure::bad(error.body_text()))?;
+    let limits = &admin.broker.settings().limits;
     // A message may come as base64, or as JSON escapes.
     let limit = match tag {
         Tag::Administrator => MAX_DEFINITIONS_BYTES,
-        _ => admin.broker.settings().limits.message_bytes.saturating_mul(2).saturating_add(1 << 20),
+        _ => limits.message_bytes.saturating_mul(2).saturating_add(1 << 20),
     };
-    let body = to_bytes(body, limit).await.map_err(|error| {
-        let reason = format!("cannot read a body of at most {limit} bytes: {error}");
-        Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "bad_request", reason)
-    })?;
+    let body = read_body(body, limit, limits.login_timeout).await?;
     let call = Call { admin, user, peer, names, query, headers: head.headers, body };
     let permit = RUNNING.acquire().await;
     let answered = tokio::task::spawn_blocking(move || {
@@ -74,37 +77,22 @@ async fn run(admin: Arc<Admin>, caller: Caller, request: Request) -> Result<Resp
     answered.await.map_err(|error| Failure::unavailable(error.to_string()))?
 }
 
-struct Route {
-    tag: Tag,
-    handler: Handler,
-    names: Vec<(&'static str, String)>,
-}
-
-/// Like RabbitMQ, and unlike axum's router, it takes a slash at the end and an empty name in the middle.
-fn find_route(method: &Method, path: &str) -> Result<Route> {
-    let path = path.strip_prefix("/api/").unwrap_or(path);
-    let segments = path.strip_suffix('/').unwrap_or(path).split('/');
-    let segments = segments.map(|segment| percent_decode_str(segment).decode_utf8());
-    let segments: Vec<_> =
-        segments.collect::<Result<_, _>>().map_err(|_| Failure::bad("a name in the path is not UTF-8"))?;
-    let method = if method == Method::HEAD { "GET" } else { method.as_str() };
-    let mut failure = Failure::not_found();
-    for &(wanted, pattern, tag, handler) in ROUTES {
-        let pairs = || pattern.split('/').zip(&segments);
-        if pattern.split('/').count() != segments.len()
-            || pairs().any(|(word, segment)| !word.starts_with(':') && word != segment)
-        {
-            continue;
+/// After `patience` a body must keep up a least rate, so that a large one has time and a trickle has an end.
+async fn read_body(body: Body, limit: usize, patience: Duration) -> Result<Bytes> {
+    let (mut chunks, mut read, start) = (body.into_data_stream(), Vec::new(), Instant::now());
+    loop {
+        let earned = Duration::from_secs_f64(read.len() as f64 / LEAST_BYTES_PER_SECOND);
+        let chunk = timeout_at(start + patience + earned, chunks.next()).await.map_err(|_| {
+            Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body came too slowly")
+        })?;
+        let Some(chunk) = chunk else { return Ok(read.into()) };
+        let chunk = chunk.map_err(|error| Failure::bad(format!("cannot read the body: {error}")))?;
+        if read.len() + chunk.len() > limit {
+            let reason = format!("the body has more than {limit} bytes");
+            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "bad_request", reason));
         }
-        if wanted == method {
-            let names =
-                pairs().filter_map(|(word, segment)| Some((word.strip_prefix(':')?, segment.to_string())));
-            return Ok(Route { tag, handler, names: names.collect() });
-        }
-        let reason = format!("this path does not take {method}");
-        failure = Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", reason);
+        read.extend_from_slice(&chunk);
     }
-    Err(failure)
 }
 
 /// By Basic authentication, or with a token as `Bearer`.

@@ -1,6 +1,7 @@
 //! CrossMQ's HTTP port: the management API, which is RabbitMQ's with a few additions, metrics and health checks.
 
 mod api;
+mod blocking;
 mod call;
 mod definitions;
 mod failure;
@@ -11,20 +12,25 @@ mod listing;
 mod message;
 mod monitoring;
 mod page;
+mod route;
 mod seams;
+mod tag;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::{any, get};
-use crossmq_core::{Broker, Timestamp};
+use crossmq_core::{Broker, MemoryLevel, Protocol, Timestamp};
 use crossmq_net::Port;
 
 pub use self::definitions::import_file;
 use self::monitoring::health;
 pub use self::monitoring::{RecentCensus, publish_sys_topics};
 pub use self::seams::{Host, Naming, Resources, Session, Sessions, StorageFigures};
+pub use self::tag::TAGS;
+
+const WIRE_PROTOCOLS: [Protocol; 3] = [Protocol::Amqp, Protocol::Mqtt, Protocol::Stomp];
 
 /// All that the HTTP port serves.
 pub struct Admin {
@@ -39,6 +45,23 @@ pub struct Admin {
     pub mqtt_sessions: Box<dyn Sessions>,
     pub mqtt_topics: Box<dyn Naming>,
     pub stomp_destinations: Box<dyn Naming>,
+}
+
+impl Admin {
+    /// Each alarm's name, with whether it is in effect.
+    fn alarms(&self) -> [(&'static str, bool); 2] {
+        let pressure = self.broker.pressure();
+        [("memory", pressure.memory == MemoryLevel::Alarm), ("disk", pressure.disk_alarm)]
+    }
+
+    fn raised_alarms(&self) -> Vec<&'static str> {
+        self.alarms().into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
+    }
+
+    /// What only a restart can mend.
+    fn fault(&self) -> Option<&'static str> {
+        (!self.host.is_healthy()).then_some("storage has failed; see the log")
+    }
 }
 
 /// Answers requests until it is dropped.

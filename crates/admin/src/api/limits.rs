@@ -6,9 +6,11 @@ use crossmq_core::{Quota, Timestamp};
 use serde_json::{Value as Json, json};
 
 use super::users;
-use crate::call::{Answer, Call, Tag, done, wait};
+use crate::blocking::wait;
+use crate::call::{Answer, Call, done};
 use crate::failure::{Failure, Result};
 use crate::fields::missing;
+use crate::tag::Tag;
 
 pub(crate) const NAMES: [&str; 3] = ["max-connections", "max-queues", "max-publish-rate"];
 

@@ -3,7 +3,8 @@
 use crossmq_core::inspect::{ConnectionView, QueueRole};
 use serde_json::{Value as Json, json};
 
-use super::connections::{self, Consumer};
+use super::connections;
+use super::consumers::Consumer;
 use super::{bindings, queues};
 use crate::call::{Answer, Call};
 use crate::fields::joined;

@@ -8,8 +8,9 @@ use crossmq_core::{
 };
 use serde_json::{Value as Json, json};
 
-use super::{exchanges, node, queues};
-use crate::call::{Answer, Call, poll_until};
+use super::{exchanges, queues};
+use crate::blocking::poll_until;
+use crate::call::{Answer, Call};
 use crate::failure::{Failure, Result};
 use crate::fields::{joined, missing};
 use crate::message::{Envelope, brief_json};
@@ -19,7 +20,7 @@ const MOST_GOT_BYTES: usize = 64 << 20;
 
 /// Tells whether any queue took it, once it is on disk. An alarm could hold it for ever, so it is refused then.
 fn send(call: &Call, client: &mut Client, draft: &Draft<'_>) -> Result<bool> {
-    if let Some(alarm) = node::alarms(call).first() {
+    if let Some(alarm) = call.admin.raised_alarms().first() {
         return Err(Failure::unavailable(format!("the {alarm} alarm is in effect")));
     }
     // RabbitMQ answers 400 here even for want of a permission.
@@ -113,9 +114,9 @@ pub(super) fn aliveness(call: &Call) -> Answer {
     let client = &mut call.client()?;
     let (queue, channel) = (client.declare_reply_queue("amq.aliveness-")?, client.open_channel());
     send(call, client, &Draft { routing_key: queue.name().as_bytes(), body: b"alive", ..Draft::default() })?;
-    match fetch(client, channel, &queue)? {
-        Some(_) if call.admin.host.is_healthy() => call.show(json!({"status": "ok"})),
-        Some(_) => Err(Failure::unavailable("storage has failed; see the log")),
-        None => Err(Failure::unavailable("the test message did not arrive")),
+    fetch(client, channel, &queue)?.ok_or_else(|| Failure::unavailable("the test message did not arrive"))?;
+    match call.admin.fault() {
+        None => call.show(json!({"status": "ok"})),
+        Some(fault) => Err(Failure::unavailable(fault)),
     }
 }

@@ -1,8 +1,12 @@
 //! Every call of the API: its method, its path under `/api/`, the tag that it takes, and its handler.
 
 pub(crate) mod bindings;
+mod channels;
+mod checks;
 mod connections;
+mod consumers;
 pub(crate) mod exchanges;
+mod explain;
 pub(crate) mod limits;
 mod map;
 mod messages;
@@ -10,18 +14,20 @@ pub(crate) mod node;
 pub(crate) mod permissions;
 pub(crate) mod policies;
 pub(crate) mod queues;
+mod retained;
 mod sessions;
+mod tap;
 pub(crate) mod users;
 pub(crate) mod vhosts;
-mod watch;
 
 use crossmq_core::PolicyKind::{Operator, Ordinary};
 use crossmq_core::inspect::VhostView;
 
-use crate::call::Tag::{Administrator, Management, Monitoring, Policymaker};
-use crate::call::{Answer, Call, Tag};
+use crate::call::{Answer, Call};
 use crate::definitions;
 use crate::monitoring::metrics;
+use crate::tag::Tag;
+use crate::tag::Tag::{Administrator, Management, Monitoring, Policymaker};
 
 pub(crate) type Handler = fn(&Call) -> Answer;
 
@@ -32,10 +38,10 @@ pub(crate) const ROUTES: &[(&str, &str, Tag, Handler)] = &[
     ("GET", "cluster-name", Management, node::cluster_name),
     ("GET", "nodes", Monitoring, node::list),
     ("GET", "nodes/:node", Monitoring, node::get),
-    ("GET", "health/checks/:check", Management, node::check),
-    ("GET", "health/checks/port-listener/:port", Management, node::check_port),
-    ("GET", "health/checks/protocol-listener/:protocols", Management, node::check_protocols),
-    ("GET", "healthchecks/node", Management, node::check),
+    ("GET", "health/checks/:check", Management, checks::named),
+    ("GET", "health/checks/port-listener/:port", Management, checks::port),
+    ("GET", "health/checks/protocol-listener/:protocols", Management, checks::protocols),
+    ("GET", "healthchecks/node", Management, checks::named),
     ("GET", "aliveness-test/:vhost", Management, messages::aliveness),
     ("GET", "/metrics", Monitoring, metrics::totals),
     ("GET", "/metrics/per-object", Monitoring, metrics::per_object),
@@ -126,21 +132,21 @@ pub(crate) const ROUTES: &[(&str, &str, Tag, Handler)] = &[
     ("DELETE", "connections/username/:user", Management, connections::close_all),
     ("GET", "connections/:connection", Management, connections::get),
     ("DELETE", "connections/:connection", Management, connections::close),
-    ("GET", "channels", Management, connections::list_channels),
-    ("GET", "vhosts/:vhost/channels", Management, connections::list_channels),
-    ("GET", "connections/:connection/channels", Management, connections::list_channels),
-    ("GET", "channels/:channel", Management, connections::get_channel),
-    ("GET", "consumers", Management, connections::list_consumers),
-    ("GET", "consumers/:vhost", Management, connections::list_consumers),
+    ("GET", "channels", Management, channels::list),
+    ("GET", "vhosts/:vhost/channels", Management, channels::list),
+    ("GET", "connections/:connection/channels", Management, channels::list),
+    ("GET", "channels/:channel", Management, channels::get),
+    ("GET", "consumers", Management, consumers::list),
+    ("GET", "consumers/:vhost", Management, consumers::list),
 
     ("GET", "mqtt/sessions", Management, sessions::list),
     ("GET", "mqtt/sessions/:vhost", Management, sessions::list),
     ("GET", "mqtt/sessions/:vhost/:client_id", Management, sessions::get),
     ("DELETE", "mqtt/sessions/:vhost/:client_id", Management, sessions::delete),
-    ("GET", "retained/:vhost", Management, watch::list_retained),
-    ("DELETE", "retained/:vhost", Management, watch::clear_retained),
-    ("POST", "explain/:vhost", Management, watch::explain),
-    ("GET", "tap/:vhost", Management, watch::tap),
+    ("GET", "retained/:vhost", Management, retained::list),
+    ("DELETE", "retained/:vhost", Management, retained::clear),
+    ("POST", "explain/:vhost", Management, explain::explain),
+    ("GET", "tap/:vhost", Management, tap::open),
     ("GET", "map/:vhost", Management, map::get),
 ];
 

@@ -1,15 +1,13 @@
-//! The broker as a whole: the overview, its one node, and health checks.
+//! The broker as a whole: the overview and its one node.
 
-use axum::Json as Body;
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
-use crossmq_core::{Counter, MemoryLevel, Protocol, Timestamp, Traffic};
+use crossmq_core::{Counter, Protocol, Timestamp, Traffic};
 use serde_json::{Map, Value as Json, json};
 
 use super::queues::{counts_json, stats_json, totals};
-use crate::call::{Answer, Call, Tag};
-use crate::failure::Failure;
+use crate::WIRE_PROTOCOLS;
+use crate::call::{Answer, Call};
 use crate::fields::joined;
+use crate::tag::Tag;
 
 const COUNTERS: [(&str, Counter); 6] = [
     ("unroutable", Counter::Unroutable),
@@ -32,12 +30,6 @@ fn exchange_types() -> Json {
         .into()
 }
 
-pub(super) fn alarms(call: &Call) -> Vec<&'static str> {
-    let pressure = call.broker().pressure();
-    let alarms = [("memory", pressure.memory == MemoryLevel::Alarm), ("disk", pressure.disk_alarm)];
-    alarms.into_iter().filter_map(|(name, is_on)| is_on.then_some(name)).collect()
-}
-
 /// A user who may not monitor gets the figures of its own vhosts and connections.
 pub(super) fn overview(call: &Call) -> Answer {
     let (vhosts, sees_all) = (call.vhosts(Some(Tag::Monitoring))?, call.is(Tag::Monitoring));
@@ -48,7 +40,7 @@ pub(super) fn overview(call: &Call) -> Answer {
         true => call.broker().traffic(protocol),
         false => of(protocol).map(|connection| connection.traffic()).sum::<Traffic>(),
     };
-    let protocols = [Protocol::Amqp, Protocol::Mqtt, Protocol::Stomp].map(|protocol| {
+    let protocols = WIRE_PROTOCOLS.map(|protocol| {
         let Traffic { published, delivered, .. } = traffic(protocol);
         let figures =
             json!({"connections": of(protocol).count(), "published": published, "delivered": delivered});
@@ -74,7 +66,7 @@ pub(super) fn overview(call: &Call) -> Answer {
         },
         "protocols": Map::from_iter(protocols),
         "counters": Map::from_iter(counters.into_iter().filter(|_| sees_all)),
-        "alarms": alarms(call),
+        "alarms": call.admin.raised_alarms(),
     });
     call.show(joined(overview, versions()))
 }
@@ -84,7 +76,7 @@ pub(super) fn cluster_name(call: &Call) -> Answer {
 }
 
 fn node_json(call: &Call) -> Json {
-    let (alarms, resources) = (alarms(call), call.admin.host.resources());
+    let (alarms, resources) = (call.admin.raised_alarms(), call.admin.host.resources());
     json!({
         "name": call.admin.node_name, "type": "disc", "running": true, "being_drained": false, "partitions": [],
         "os_pid": std::process::id().to_string(),
@@ -106,59 +98,4 @@ pub(super) fn list(call: &Call) -> Answer {
 
 pub(super) fn get(call: &Call) -> Answer {
     call.show_found((call.name("node") == call.admin.node_name).then(|| node_json(call)))
-}
-
-fn verdict(problem: Option<&str>, details: Json) -> Answer {
-    let (status, outcome) = match problem {
-        None => (StatusCode::OK, json!({"status": "ok"})),
-        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, json!({"status": "failed", "reason": reason})),
-    };
-    Ok((status, Body(joined(outcome, details))).into_response())
-}
-
-pub(super) fn check(call: &Call) -> Answer {
-    match call.optional("check") {
-        Some("alarms" | "local-alarms") if !alarms(call).is_empty() => {
-            let alarms =
-                alarms(call).into_iter().map(|name| json!({"node": call.admin.node_name, "resource": name}));
-            verdict(Some("resource alarm(s) in effect"), json!({"alarms": alarms.collect::<Json>()}))
-        }
-        None
-        | Some(
-            "alarms"
-            | "local-alarms"
-            | "virtual-hosts"
-            | "is-in-service"
-            | "ready-to-serve-clients"
-            | "node-is-quorum-critical",
-        ) => {
-            verdict((!call.admin.host.is_healthy()).then_some("storage has failed; see the log"), Json::Null)
-        }
-        Some(_) => Err(Failure::not_found()),
-    }
-}
-
-pub(super) fn check_port(call: &Call) -> Answer {
-    let port: u16 = call.name("port").parse().map_err(|_| Failure::bad("the port must be a number"))?;
-    let ports: Vec<_> = call.admin.listeners.iter().map(|(_, address)| address.port()).collect();
-    match ports.contains(&port) {
-        true => verdict(None, json!({"port": port})),
-        false => verdict(Some("No active listener"), json!({"missing": port, "ports": ports})),
-    }
-}
-
-pub(super) fn check_protocols(call: &Call) -> Answer {
-    let mut protocols: Vec<_> =
-        call.admin.listeners.iter().map(|(protocol, _)| protocol.to_lowercase()).collect();
-    protocols.dedup();
-    let wanted =
-        call.name("protocols").to_lowercase().replace("amqp091", "amqp").replace("amqp0-9-1", "amqp");
-    let missing: Vec<_> = wanted
-        .split(',')
-        .filter(|name| !protocols.iter().any(|own| own == name || own.split('+').next() == Some(name)))
-        .collect();
-    match missing.is_empty() {
-        true => verdict(None, json!({"protocols": protocols})),
-        false => verdict(Some("No active listener"), json!({"missing": missing, "protocols": protocols})),
-    }
 }

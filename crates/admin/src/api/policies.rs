@@ -6,9 +6,11 @@ use crossmq_core::inspect::VhostView;
 use crossmq_core::{Governance, Policy, PolicyKind, PolicyOptions};
 use serde_json::{Value as Json, json};
 
-use crate::call::{Answer, Call, Tag, act_as_broker, deleted, put};
+use crate::blocking::act_as_broker;
+use crate::call::{Answer, Call, deleted, put};
 use crate::failure::Result;
 use crate::fields::{Fields, table_json};
+use crate::tag::Tag;
 
 pub(crate) fn definitions(vhost: &VhostView, kind: PolicyKind) -> Vec<Json> {
     let row = |policy: Arc<Policy>| {

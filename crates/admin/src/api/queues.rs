@@ -6,7 +6,8 @@ use crossmq_core::inspect::{QueueRole, QueueView, VhostView};
 use crossmq_core::{QueueCounts, QueueOptions, Traffic};
 use serde_json::{Value as Json, json};
 
-use super::connections::{self, Consumer};
+use super::connections;
+use super::consumers::Consumer;
 use super::policies::governance_json;
 use crate::call::{Answer, Call, done, put};
 use crate::failure::{Failure, Result};

@@ -9,10 +9,12 @@ use serde_json::{Value as Json, json};
 use super::connections::check_owner;
 use super::queues::{count_field, counts_json};
 use crate::Session;
-use crate::call::{Answer, Call, Tag, done, wait};
+use crate::blocking::wait;
+use crate::call::{Answer, Call, done};
 use crate::failure::{Failure, Result};
 use crate::fields::joined;
 use crate::listing::Row;
+use crate::tag::Tag;
 
 impl Row for (&VhostView, (Arc<str>, Option<QueueView>)) {
     fn name(&self) -> Cow<'_, str> {

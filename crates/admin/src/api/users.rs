@@ -4,7 +4,8 @@ use crossmq_core::{Account, Broker, Error, GUEST, HashAlgorithm, Origin, Passwor
 use serde_json::{Value as Json, json};
 
 use super::limits;
-use crate::call::{Answer, Call, deleted, done, put, wait};
+use crate::blocking::wait;
+use crate::call::{Answer, Call, deleted, done, put};
 use crate::failure::{Failure, Result};
 use crate::fields::{Fields, missing};
 

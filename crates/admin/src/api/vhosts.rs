@@ -8,10 +8,12 @@ use serde_json::{Value as Json, json};
 
 use super::queues::{counts_json, totals};
 use super::users;
-use crate::call::{Answer, Call, Tag, act_as_broker, done, put, wait};
+use crate::blocking::{act_as_broker, wait};
+use crate::call::{Answer, Call, done, put};
 use crate::failure::{Failure, Result};
 use crate::fields::{Fields, joined, table_json};
 use crate::listing::Row;
+use crate::tag::Tag;
 
 pub(crate) fn definition(vhost: &VhostView) -> Json {
     let defaults = json!({"description": "", "tags": [], "default_queue_type": "classic"});

@@ -2,7 +2,7 @@
 //!
 //! What is wrong fails the whole file. What is right for RabbitMQ but has no meaning here is left out, and named.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::sync::Arc;
 
 use crossmq_core::{Account, Broker, DEFAULT_VHOST, Origin, Policy, PolicyKind, Quota, Timestamp};
@@ -10,9 +10,10 @@ use crossmq_core::{Account, Broker, DEFAULT_VHOST, Origin, Policy, PolicyKind, Q
 use super::topology::Topology;
 use crate::api::vhosts::Vhost;
 use crate::api::{limits, permissions, policies, users};
-use crate::call::wait;
+use crate::blocking::wait;
 use crate::failure::{Failure, Result};
-use crate::fields::Fields;
+use crate::fields::{Fields, is_same_word};
+use crate::tag::TAGS;
 
 type Reader = fn(&mut Import<'_>, &Entry<'_>) -> Result<()>;
 
@@ -145,8 +146,8 @@ impl<'a> Import<'a> {
     fn topology(&mut self, entry: &Entry<'_>) -> Result<&mut Topology> {
         let name = self.vhost_of(entry)?;
         Ok(match self.topologies.entry(name.clone()) {
-            std::collections::btree_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::btree_map::Entry::Vacant(new) => {
+            btree_map::Entry::Occupied(known) => known.into_mut(),
+            btree_map::Entry::Vacant(new) => {
                 new.insert(Topology::new(&self.stage, &name, self.broker.vhost(&name))?)
             }
         })
@@ -186,6 +187,12 @@ impl<'a> Import<'a> {
             self.broker.account(name).unwrap_or_else(|| Account { name: name.into(), ..Account::default() });
         account.password = users::password(self.broker, name, fields)?.unwrap_or(account.password);
         account.tags = fields.words("tags")?.unwrap_or(account.tags);
+        // RabbitMQ takes any tag and grants nothing for such a one, so an import must not start to.
+        for tag in account.tags.iter().filter(|tag| !TAGS.contains(&tag.as_str())) {
+            if let Some(meant) = TAGS.iter().find(|known| is_same_word(known, tag)) {
+                self.skip(entry, format_args!("the tag {tag:?} grants nothing; write {meant:?}"));
+            }
+        }
         self.read_limits(entry, &fields.object("limits")?, &mut account.limits)?;
         self.accounts.insert(name.into(), account);
         Ok(())

@@ -10,7 +10,7 @@ use super::import::Entry;
 use super::is_defined;
 use crate::api::bindings::Binding;
 use crate::api::{exchanges, queues};
-use crate::call::act_as_broker;
+use crate::blocking::act_as_broker;
 use crate::failure::{Failure, Result};
 
 type Step = Box<dyn Fn(&mut Client) -> Result<(), Error>>;
@@ -57,7 +57,8 @@ impl Topology {
     pub(super) fn exchange(&mut self, entry: &Entry<'_>) -> Result<Omission> {
         let (name, options) = (entry.fields.required("name")?, exchanges::options(entry.fields)?);
         if name.is_empty() || name.starts_with("amq.") {
-            let is_built_in = self.stage.exchange_type(name).is_ok();
+            // `rabbitmqctl` exports RabbitMQ's own `amq.rabbitmq.log`. Only a binding to it is worth a word.
+            let is_built_in = self.stage.exchange_type(name).is_ok() || name.starts_with("amq.rabbitmq.");
             return if is_built_in { Ok(None) } else { self.leave_out(false, name, "its name is reserved") };
         }
         let own_name = name.to_owned();

@@ -4,30 +4,22 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use crossmq_core::MemoryLevel;
 
 use crate::Admin;
 
-type Verdict = (StatusCode, &'static str);
+type Verdict = (StatusCode, String);
 
-const OK: Verdict = (StatusCode::OK, "ok\n");
+fn verdict(problem: Option<&str>) -> Verdict {
+    let status = if problem.is_some() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
+    (status, format!("{}\n", problem.unwrap_or("ok")))
+}
 
-/// Fails only for what a restart can mend.
 pub(crate) async fn live(State(admin): State<Arc<Admin>>) -> Verdict {
-    match admin.host.is_healthy() {
-        true => OK,
-        false => (StatusCode::SERVICE_UNAVAILABLE, "storage has failed; see the log\n"),
-    }
+    verdict(admin.fault())
 }
 
 /// Also fails while publishers are held back.
 pub(crate) async fn ready(State(admin): State<Arc<Admin>>) -> Verdict {
-    let pressure = admin.broker.pressure();
-    if pressure.memory == MemoryLevel::Alarm {
-        (StatusCode::SERVICE_UNAVAILABLE, "the memory alarm is in effect\n")
-    } else if pressure.disk_alarm || admin.host.storage().is_full {
-        (StatusCode::SERVICE_UNAVAILABLE, "the disk alarm is in effect\n")
-    } else {
-        live(State(admin)).await
-    }
+    let alarm = admin.raised_alarms().first().copied().or(admin.host.storage().is_full.then_some("disk"));
+    verdict(alarm.map(|alarm| format!("the {alarm} alarm is in effect")).as_deref().or(admin.fault()))
 }

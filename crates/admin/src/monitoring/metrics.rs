@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use crossmq_core::{Counter, MemoryLevel, QueueCounts, Traffic};
+use crossmq_core::{Counter, Protocol, QueueCounts, Traffic};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeLabelSet, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::WIRE_PROTOCOLS;
-use crate::Admin;
 use crate::api::in_each;
 use crate::call::{Answer, Call};
 use crate::failure::Failure;
+use crate::{Admin, WIRE_PROTOCOLS};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -85,7 +84,7 @@ impl Scrape {
     fn messages(&self, page: &mut Page) -> fmt::Result {
         let broker = &self.admin.broker;
         for (name, help, read) in TRAFFIC {
-            let rows = crossmq_core::Protocol::ALL
+            let rows = Protocol::ALL
                 .map(|protocol| ([("protocol", protocol.id())], read(&broker.traffic(protocol))));
             page.family(MetricType::Counter, name, help, rows)?;
         }
@@ -112,9 +111,7 @@ impl Scrape {
         let version = [([("version", env!("CARGO_PKG_VERSION"))], 1)];
         page.family(MetricType::Gauge, "build_info", "The version, as a label.", version)?;
         page.gauge("start_time_seconds", "The start, in Unix time.", self.admin.started_at.0 / 1000)?;
-        let pressure = self.admin.broker.pressure();
-        let alarms = [("memory", pressure.memory == MemoryLevel::Alarm), ("disk", pressure.disk_alarm)];
-        let alarms = alarms.map(|(resource, is_on)| ([("resource", resource)], is_on.into()));
+        let alarms = self.admin.alarms().map(|(resource, is_on)| ([("resource", resource)], is_on.into()));
         page.family(MetricType::Gauge, "alarm", "1 while the alarm is in effect.", alarms)?;
         let Some(resources) = self.admin.host.resources() else { return Ok(()) };
         page.gauge("memory_used_bytes", "Resident memory that no file backs.", resources.memory_used)?;

@@ -7,11 +7,9 @@ mod sys;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crossmq_core::{Broker, Census, Protocol};
+use crossmq_core::{Broker, Census};
 
 pub use self::sys::publish_sys_topics;
-
-const WIRE_PROTOCOLS: [Protocol; 3] = [Protocol::Amqp, Protocol::Mqtt, Protocol::Stomp];
 
 /// The last census, which stands for a hundred times as long as it took. So a small broker's is always
 /// current, and a large one spends about a hundredth of a core on it, however often it is asked.

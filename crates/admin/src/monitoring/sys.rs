@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossmq_core::{Counter, DEFAULT_VHOST, Protocol, Timestamp, Traffic};
 
-use super::WIRE_PROTOCOLS;
-use crate::Admin;
+use crate::{Admin, WIRE_PROTOCOLS};
 
 const LOAD_MINUTES: [u8; 3] = [1, 5, 15];
 
