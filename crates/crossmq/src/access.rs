@@ -13,7 +13,7 @@ use crossmq_core::{
 };
 
 use crate::Config;
-use crate::config::access::{Limits, Tags, Users};
+use crate::config::access::{Limits, Users};
 
 /// The configuration's say on access, with every file and variable read.
 pub(crate) struct Access {
@@ -70,10 +70,7 @@ pub(crate) fn require_user(config: &Config) -> Result<()> {
 }
 
 fn accounts(name: &str, users: &Users, topic_exchange: &str) -> Result<Vec<Account>> {
-    let tags = match &users.tags {
-        Tags::List(tags) => tags.clone(),
-        Tags::Text(tags) => tags.split(',').map(|tag| tag.trim().to_owned()).collect(),
-    };
+    let tags = users.tags.0.iter().map(|tag| tag.0.to_owned()).collect();
     let mut model = Account { tags, limits: quota(users.limits), ..Account::default() };
     if users.permissions.is_none() && model.tags.iter().any(|tag| tag == "administrator") {
         model.permissions.insert(EVERY_VHOST.into(), Permissions::all());

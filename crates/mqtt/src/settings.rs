@@ -2,12 +2,9 @@
 
 use std::num::NonZeroU16;
 
-use serde::Deserialize;
-
 const DEFAULT_WINDOW: NonZeroU16 = NonZeroU16::new(1024).unwrap();
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     /// Ends a session that has been offline for this long, even if its client asked for more.
     pub max_session_expiry_seconds: Option<u32>,

@@ -21,14 +21,12 @@ use std::task::Waker;
 
 use crossmq_core::session::{Adapter, Peer};
 use crossmq_core::{Broker, DEFAULT_VHOST, Timestamp};
-use serde::Deserialize;
 
 pub use crate::codec::written_frame_len;
 pub use crate::session::Session;
 
 /// What an operator can set under `[stomp]`. The other limits are the broker's.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// For a client whose `host` header is missing or names no vhost.
     pub default_vhost: String,

@@ -2,10 +2,13 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::str::FromStr;
 
+use crossmq_admin::TAGS;
 use serde::Deserialize;
 
-use super::value::size;
+use super::List;
+use super::value::{number, number_or_none, size};
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -14,6 +17,7 @@ pub struct Login {
     pub anonymous_user: String,
     #[serde(deserialize_with = "size")]
     pub hash_memory: u64,
+    #[serde(deserialize_with = "number")]
     pub hash_passes: u32,
 }
 
@@ -32,7 +36,7 @@ pub struct Users {
     pub password_file: Option<PathBuf>,
     pub password_hash: Option<Secret>,
     pub mosquitto_file: Option<PathBuf>,
-    pub tags: Tags,
+    pub tags: List<Tag>,
     pub limits: Limits,
     pub permissions: Option<Vec<Permissions>>,
     pub topic_permissions: Vec<TopicPermissions>,
@@ -48,24 +52,27 @@ impl std::fmt::Debug for Secret {
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a list of tags, or tags with commas between them")]
-pub enum Tags {
-    List(Vec<String>),
-    Text(String),
-}
+/// One that grants something. Any other would leave its user without the rights that were meant.
+#[derive(Debug)]
+pub struct Tag(pub &'static str);
 
-impl Default for Tags {
-    fn default() -> Self {
-        Self::List(Vec::new())
+impl FromStr for Tag {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = TAGS.into_iter().find(|tag| tag.eq_ignore_ascii_case(text));
+        known.map(Self).ok_or_else(|| format!("expected one of {TAGS:?}"))
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    #[serde(deserialize_with = "number_or_none")]
     pub max_connections: Option<u32>,
+    #[serde(deserialize_with = "number_or_none")]
     pub max_queues: Option<u32>,
+    #[serde(deserialize_with = "number_or_none")]
     pub max_publish_rate: Option<NonZeroU32>,
 }
 
@@ -85,21 +92,4 @@ pub struct TopicPermissions {
     pub exchange: Option<String>,
     pub write: String,
     pub read: String,
-}
-
-/// The parser quotes a line that it cannot read, and a value of the wrong type. Either may be a password.
-pub(super) fn without_secrets(message: &str) -> String {
-    let line = |line: &str| match (line.split_once(" | "), line.split_once(": string \"")) {
-        (Some((number, quoted)), _) if !quoted.starts_with('[') && number.trim().parse::<u32>().is_ok() => {
-            format!(
-                "{number} | {}",
-                quoted.split_inclusive('=').next().filter(|key| key.ends_with('=')).unwrap_or_default()
-            )
-        }
-        (_, Some((before, after))) if line.contains("`users") => {
-            format!("{before}: text{}", after.rsplit_once('"').map_or("", |(_, rest)| rest))
-        }
-        _ => line.to_owned(),
-    };
-    message.lines().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -1,12 +1,15 @@
-//! The value of a `listen` key.
+//! The values of the `listen` and `proxies` keys.
 
-use std::fmt;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::str::FromStr;
 
-use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
+use ipnet::IpNet;
+use serde::Deserialize;
 
-/// Addresses, written as a list, as text with commas, or as `"none"`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+use super::List;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "List<Addresses>")]
 pub struct Addresses(pub Vec<SocketAddr>);
 
 impl Addresses {
@@ -16,39 +19,33 @@ impl Addresses {
     }
 }
 
-impl<'de> Deserialize<'de> for Addresses {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AddressesVisitor)
+impl From<List<Self>> for Addresses {
+    fn from(List(items): List<Self>) -> Self {
+        Self(items.into_iter().flat_map(|item| item.0).collect())
     }
 }
 
-struct AddressesVisitor;
+impl FromStr for Addresses {
+    type Err = &'static str;
 
-impl<'de> Visitor<'de> for AddressesVisitor {
-    type Value = Addresses;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(r#"an IP address and port, such as "127.0.0.1:1883" or "[::]:1883""#)
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = match text.to_ascii_lowercase().strip_prefix("localhost:") {
+            Some(port) => port.parse().ok().map(Self::localhost),
+            None => text.parse().ok().map(|address| Self(vec![address])),
+        };
+        parsed.ok_or(r#"expected an IP address and port, such as "127.0.0.1:1883" or "[::]:1883""#)
     }
+}
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<Addresses, E> {
-        let mut addresses = Vec::new();
-        for item in text.split(',').map(str::trim).filter(|item| !item.eq_ignore_ascii_case("none")) {
-            let parsed = match item.to_ascii_lowercase().strip_prefix("localhost:") {
-                Some(port) => port.parse().ok().map(|port| Addresses::localhost(port).0),
-                None => item.parse().ok().map(|address| vec![address]),
-            };
-            addresses
-                .extend(parsed.ok_or_else(|| E::invalid_value(serde::de::Unexpected::Str(item), &self))?);
-        }
-        Ok(Addresses(addresses))
-    }
+/// A network, or one address.
+#[derive(Clone, Copy, Debug)]
+pub struct Network(pub IpNet);
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Addresses, A::Error> {
-        let mut addresses = Vec::new();
-        while let Some(Addresses(item)) = items.next_element()? {
-            addresses.extend(item);
-        }
-        Ok(Addresses(addresses))
+impl FromStr for Network {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        network.map(Self).map_err(|_| r#"expected an IP address, or a network such as "10.0.0.0/8""#)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::value::{duration, duration_or_none, size, size_or_none};
+use super::value::{duration, duration_or_none, number, size, size_or_none};
 
 #[derive(Deserialize)]
 #[serde(remote = "crossmq_core::Settings", default = "crossmq_core::Settings::default", deny_unknown_fields)]
@@ -32,10 +32,15 @@ struct Limits {
     message_bytes: usize,
     #[serde(deserialize_with = "size")]
     header_bytes: usize,
+    #[serde(deserialize_with = "number")]
     header_depth: usize,
+    #[serde(deserialize_with = "number")]
     topic_levels: usize,
+    #[serde(deserialize_with = "number")]
     subscriptions: usize,
+    #[serde(deserialize_with = "number")]
     retained_messages: usize,
+    #[serde(deserialize_with = "number")]
     transactions: usize,
     #[serde(deserialize_with = "size")]
     transaction_bytes: usize,

@@ -1,13 +1,11 @@
 //! Values that are written as a list, or as text with commas, which is all that a variable can hold.
 
-use std::fmt::Display;
-use std::net::IpAddr;
+use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use ipnet::IpNet;
-use serde::Deserialize;
-use serde::de::{Deserializer, Error};
+use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
+/// `"none"` is the empty one.
 #[derive(Clone, Debug)]
 pub struct List<T>(pub Vec<T>);
 
@@ -17,34 +15,35 @@ impl<T> Default for List<T> {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a list of texts, or text with commas")]
-enum Written {
-    List(Vec<String>),
-    Text(String),
-}
-
 impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let items = match Written::deserialize(deserializer)? {
-            Written::List(items) => items,
-            Written::Text(text) => text.split_terminator(',').map(Into::into).collect(),
-        };
-        let parse =
-            |item: &String| item.trim().parse().map_err(|error| Error::custom(format!("{item:?}: {error}")));
-        items.iter().map(parse).collect::<Result<_, _>>().map(Self)
+        deserializer.deserialize_any(Self::default())
     }
 }
 
-/// A network, or one address.
-#[derive(Clone, Copy, Debug)]
-pub struct Network(pub IpNet);
+impl<'de, T: FromStr<Err: Display>> Visitor<'de> for List<T> {
+    type Value = Self;
 
-impl FromStr for Network {
-    type Err = &'static str;
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list of texts, or text with commas")
+    }
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-        network.map(Self).map_err(|_| r#"expected an IP address, or a network such as "10.0.0.0/8""#)
+    fn visit_str<E: Error>(self, text: &str) -> Result<Self, E> {
+        let items = text.split(',').map(str::trim);
+        let items = items.filter(|item| !item.is_empty() && !item.eq_ignore_ascii_case("none"));
+        let parse = |item: &str| item.parse().map_err(|error| E::custom(format!("{item:?}: {error}")));
+        items.map(parse).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// No item is a number, but the item's own complaint says what a bare port lacks.
+    fn visit_i64<E: Error>(self, number: i64) -> Result<Self, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Self(more)) = items.next_element()? {
+            self.0.extend(more);
+        }
+        Ok(self)
     }
 }

@@ -4,24 +4,28 @@ pub mod access;
 mod addresses;
 mod broker;
 mod list;
+mod protocols;
 mod section;
+mod source;
 #[cfg(test)]
 mod tests;
+mod tls;
 mod value;
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
-use config::{Environment, File, FileFormat};
 use crossmq_net::ClientCertificates;
 use serde::Deserialize;
 use tracing::Level;
 
-pub use self::addresses::Addresses;
-pub use self::list::{List, Network};
+pub use self::addresses::{Addresses, Network};
+pub use self::list::List;
+pub use self::protocols::Http;
 pub use self::section::{Listening, Section};
 pub use self::value::{LogFormat, MemoryLimit};
 
@@ -39,6 +43,7 @@ pub struct Config {
     pub tokens: crossmq_auth::TokenSettings,
     pub users: BTreeMap<String, access::Users>,
     pub vhosts: BTreeMap<String, access::Limits>,
+    #[serde(with = "tls::Settings")]
     pub tls: crossmq_net::TlsSettings,
     pub amqp: Section<crossmq_amqp::Settings, 5672>,
     pub mqtt: Section<crossmq_mqtt::Settings, 1883, true>,
@@ -102,8 +107,10 @@ pub struct Resources {
     pub memory_limit: MemoryLimit,
     #[serde(deserialize_with = "value::size")]
     pub min_free_disk: u64,
+    #[serde(deserialize_with = "value::number")]
     pub max_connections: u32,
     /// Zero for one per core.
+    #[serde(deserialize_with = "value::number")]
     pub threads: u16,
 }
 
@@ -118,34 +125,19 @@ impl Default for Resources {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Http {
-    /// A definitions file to import at every start, unless it is empty.
-    pub load_definitions: PathBuf,
-}
-
 impl Config {
     /// Reads `file`, if there is one, and the process's environment.
     pub fn load(file: Option<&Path>) -> Result<Self> {
         let Some(file) = file else {
-            return Self::parse("", Environment::default()).context("bad setting in a CROSSMQ_ variable");
+            return Self::parse("", env::vars_os()).context("bad setting in a CROSSMQ_ variable");
         };
         let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-        Self::parse(&text, Environment::default())
+        Self::parse(&text, env::vars_os())
             .with_context(|| format!("bad setting in {} or a CROSSMQ_ variable", file.display()))
     }
 
-    fn parse(toml: &str, environment: Environment) -> Result<Self> {
-        let config = config::Config::builder()
-            .add_source(File::from_str(toml, FileFormat::Toml))
-            .add_source(
-                environment.prefix("CROSSMQ").prefix_separator("_").separator("__").ignore_empty(true),
-            )
-            .build()
-            .and_then(config::Config::try_deserialize::<Self>);
-        // The library's message already includes its causes.
-        let config = config.map_err(|error| anyhow::anyhow!(access::without_secrets(&error.to_string())))?;
+    fn parse(toml: &str, variables: impl Iterator<Item = (OsString, OsString)>) -> Result<Self> {
+        let config: Self = source::read(toml, variables)?;
         anyhow::ensure!(config.data_dir != Path::new(""), "data_dir is empty; name a folder");
         anyhow::ensure!(config.resources.max_connections > 0, "resources.max_connections must be at least 1");
         config.sections().into_iter().try_for_each(|(name, section)| section.check(&name.to_lowercase()))?;

@@ -8,7 +8,13 @@ use crossmq_net::ClientCertificates;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Visitor};
 
+use super::tls::Demand;
 use super::{Addresses, List, Network};
+
+/// Settings that are read from what the listener's keys leave of a section.
+pub trait OwnKeys: Default {
+    fn read<'de, D: Deserializer<'de>>(keys: D) -> Result<Self, D::Error>;
+}
 
 /// `WEB` says whether the protocol can travel over WebSocket.
 pub struct Section<S, const PORT: u16, const WEB: bool = false> {
@@ -71,16 +77,14 @@ impl<S: fmt::Debug, const PORT: u16, const WEB: bool> fmt::Debug for Section<S, 
     }
 }
 
-impl<'de, S: Default + Deserialize<'de>, const PORT: u16, const WEB: bool> Deserialize<'de>
-    for Section<S, PORT, WEB>
-{
+impl<'de, S: OwnKeys, const PORT: u16, const WEB: bool> Deserialize<'de> for Section<S, PORT, WEB> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self::default())
     }
 }
 
 /// A section reads itself, on top of the values that it has.
-impl<'de, S: Deserialize<'de>, const PORT: u16, const WEB: bool> Visitor<'de> for Section<S, PORT, WEB> {
+impl<'de, S: OwnKeys, const PORT: u16, const WEB: bool> Visitor<'de> for Section<S, PORT, WEB> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -89,7 +93,7 @@ impl<'de, S: Deserialize<'de>, const PORT: u16, const WEB: bool> Visitor<'de> fo
 
     fn visit_map<M: MapAccess<'de>>(mut self, map: M) -> Result<Self, M::Error> {
         let rest = AdapterKeys { map, listening: &mut self.listening, has_websocket: WEB };
-        self.settings = S::deserialize(MapAccessDeserializer::new(rest))?;
+        self.settings = S::read(MapAccessDeserializer::new(rest))?;
         Ok(self)
     }
 }
@@ -112,7 +116,9 @@ impl<'de, M: MapAccess<'de>> MapAccess<'de> for AdapterKeys<'_, M> {
                 "tls_listen" => self.listening.tls_listen = self.map.next_value()?,
                 "ws_listen" if self.has_websocket => self.listening.ws_listen = self.map.next_value()?,
                 "wss_listen" if self.has_websocket => self.listening.wss_listen = self.map.next_value()?,
-                "client_certificates" => self.listening.client_certificates = self.map.next_value()?,
+                "client_certificates" => {
+                    self.listening.client_certificates = self.map.next_value::<Demand>()?.0
+                }
                 "proxies" => self.listening.proxies = self.map.next_value()?,
                 _ => {
                     return seed.deserialize(StrDeserializer::new(&key)).map(Some).map_err(

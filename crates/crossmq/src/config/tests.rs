@@ -3,8 +3,7 @@
 use super::*;
 
 fn parse(toml: &str, variables: &[(&str, &str)]) -> Result<Config> {
-    let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    Config::parse(toml, Environment::default().source(Some(variables)))
+    Config::parse(toml, variables.iter().map(|&(name, value)| (name.into(), value.into())))
 }
 
 fn addresses(addresses: &[&str]) -> Addresses {
@@ -65,7 +64,7 @@ fn error_names_the_key_and_the_value() {
         ("data_dir = ''", ["data_dir", "empty"]),
         ("mqtt.lisen = '127.0.0.1:1'", ["lisen", "mqtt"]),
         ("mqtt.listen = '127.0.0.1:99999'", ["mqtt.listen", "127.0.0.1:99999"]),
-        ("mqtt.listen = 1884", ["mqtt.listen", "1884"]),
+        ("mqtt.listen = 1884", ["mqtt.listen", "IP address and port"]),
         ("mqtt.listen = []", ["mqtt.listen", "enabled = false"]),
         ("amqp.ws_listen = '127.0.0.1:1'", ["ws_listen", "amqp"]),
         ("mqtt.proxies = ['10.0.0.0/33']", ["mqtt.proxies", "10.0.0.0/33"]),
@@ -81,6 +80,18 @@ fn error_names_the_key_and_the_value() {
         ("resources.min_free_disk = 'lots'", ["resources.min_free_disk", "lots"]),
         ("resources.max_connections = -1", ["resources.max_connections", "-1"]),
         ("resources.max_connections = 0", ["resources.max_connections", "at least 1"]),
+        ("resources.threads = 1.5", ["resources.threads", "1.5"]),
+        ("vhosts.a.max_connections = 'off'", ["vhosts.a.max_connections", "or \"none\""]),
+        ("mqtt.max_session_expiry = 'off'", ["mqtt.max_session_expiry", "or \"none\""]),
+        ("mqtt.max_keep_alive = 0", ["mqtt.max_keep_alive", "from 1 to 65535"]),
+        ("amqp.heartbeat = '1day'", ["amqp.heartbeat", "65535"]),
+        ("amqp.heartbeat = '500ms'", ["amqp.heartbeat", "whole seconds"]),
+        ("amqp.frame_max = 4095", ["amqp.frame_max", "4KiB"]),
+        ("amqp.channel_max = 0", ["amqp.channel_max", "from 1"]),
+        ("amqp.version = '4.2'", ["amqp.version", "three integers"]),
+        ("tls.username_from = 'cn'", ["tls.username_from", "common_name"]),
+        ("mqtt.client_certificates = true", ["mqtt.client_certificates", "required"]),
+        ("users.a.tags = ['admin']", ["users.a.tags", "administrator"]),
         ("\n[mqtt", ["line 2", "[mqtt"]),
     ] {
         let error = parse(toml, &[]).unwrap_err().to_string();
@@ -97,12 +108,11 @@ fn commented_file_holds_every_setting_with_its_default() {
     assert_eq!(format!("{:#?}", parse(file, &[]).unwrap()), defaults);
 
     // In the debug output, a field whose line does not open a struct is a setting.
-    let is_setting = |&(_, value): &(&str, &str)| !value.ends_with('{') && value != "{}," && value != "Http,";
+    let is_setting = |&(_, value): &(&str, &str)| !value.ends_with('{') && value != "{},";
     let fields = defaults.lines().filter_map(|line| line.trim().split_once(": ")).filter(is_setting);
-    let keys = file.lines().filter(|line| !line.starts_with("# "));
-    let keys = keys.filter_map(|line| line.trim_start_matches('#').split_once(" = "));
+    let keys = file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(" = "));
     let [mut fields, mut keys]: [Vec<_>; 2] =
-        [fields.map(|field| field.0).collect(), keys.map(|key| key.0).collect()];
+        [fields.map(|field| field.0.trim_end_matches("_seconds")).collect(), keys.map(|key| key.0).collect()];
     fields.sort_unstable();
     keys.sort_unstable();
     assert_eq!(keys, fields);
@@ -114,4 +124,64 @@ fn sizes_and_times_take_units() {
     let broker = parse(toml, &[("CROSSMQ_BROKER__LIMITS__MESSAGE_BYTES", "64KiB")]).unwrap().broker;
     assert_eq!((broker.consumer_timeout, broker.subscription_quota_bytes), (None, Some(1_500_000)));
     assert_eq!((broker.limits.login_timeout.as_secs(), broker.limits.message_bytes), (90, 65_536));
+}
+
+#[test]
+fn protocol_settings_take_units_or_plain_numbers() {
+    for toml in [
+        "amqp = { heartbeat = '2min', frame_max = '64KiB' }\n\
+         mqtt = { max_session_expiry = '7days', max_keep_alive = '10min' }",
+        "amqp = { heartbeat = 120, frame_max = 65536 }\n\
+         mqtt = { max_session_expiry_seconds = 604800, max_keep_alive_seconds = 600 }",
+    ] {
+        let Config { amqp, mqtt, .. } = parse(toml, &[]).unwrap();
+        assert_eq!((amqp.settings.heartbeat, amqp.settings.frame_max), (120, 65_536));
+        assert_eq!(mqtt.settings.max_session_expiry_seconds, Some(604_800));
+        assert_eq!(mqtt.settings.max_keep_alive_seconds.map(u16::from), Some(600));
+    }
+    for off in ["0", "'0s'", "'None'"] {
+        assert_eq!(parse(&format!("amqp.heartbeat = {off}"), &[]).unwrap().amqp.settings.heartbeat, 0);
+    }
+}
+
+#[test]
+fn every_default_means_the_same_with_spaces_around_it_and_windows_line_ends() {
+    let loose = |line: &str| match line.split_once(" = ") {
+        Some((key, value)) if !value.starts_with('[') => {
+            format!("{key} = \" {} \" \r\n", value.trim_matches('"'))
+        }
+        _ => format!("{line}\r\n"),
+    };
+    let file: String = include_str!("../../../../configs/crossmq.toml").lines().map(loose).collect();
+    assert_eq!(format!("{:?}", parse(&file, &[]).unwrap()), format!("{:?}", Config::default()));
+}
+
+#[test]
+fn keywords_take_any_letter_case() {
+    let toml = "tls.username_from = 'SAN_DNS'\nusers.a.tags = ['Administrator ', 'MONITORING']\n\
+                vhosts.a.max_queues = 'None'\n\
+                mqtt = { tls_listen = '127.0.0.1:1', client_certificates = 'Required' }";
+    let config = parse(toml, &[]).unwrap();
+    assert!(matches!(config.tls.username_from, crossmq_net::NameField::SanDns));
+    assert_eq!(config.mqtt.listening.client_certificates, ClientCertificates::Required);
+    let tags: Vec<_> = config.users["a"].tags.0.iter().map(|tag| tag.0).collect();
+    assert_eq!((tags, config.vhosts["a"].max_queues), (vec!["administrator", "monitoring"], None));
+}
+
+#[test]
+fn variables_lose_their_line_ends_but_passwords_and_patterns_keep_their_spaces() {
+    let variables = [
+        ("CROSSMQ_DATA_DIR", "/data \r"),
+        ("CROSSMQ_STOMP__ENABLED", "False\r"),
+        ("CROSSMQ_RESOURCES__THREADS", " 3\n"),
+        ("CROSSMQ_LOG__FORMAT", "\r"),
+        ("CROSSMQ_USERS__A__PASSWORD", " open sesame \r\n"),
+    ];
+    let config = parse("users.a.permissions = [{ vhost = 'shop ', read = '^a ' }]", &variables).unwrap();
+    assert_eq!((config.data_dir.as_path(), config.log.format), (Path::new("/data"), LogFormat::Text));
+    assert_eq!((config.stomp.listening.enabled, config.resources.threads), (false, 3));
+    let user = &config.users["a"];
+    assert_eq!(user.password.as_ref().unwrap().0, " open sesame ");
+    let permissions = &user.permissions.as_ref().unwrap()[0];
+    assert_eq!((permissions.vhost.as_deref(), permissions.read.as_str()), (Some("shop"), "^a "));
 }

@@ -1,5 +1,7 @@
-//! Values that are written as words. Letter case and spaces around them do not matter.
+//! Values that are written as words or numbers, in any letter case.
 
+use std::num::{NonZeroU16, NonZeroU32};
+use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -19,13 +21,30 @@ pub enum MemoryLimit {
     Percent(u8),
 }
 
+pub(super) trait Number: FromStr {
+    /// As a complaint gives it.
+    const RANGE: &str;
+}
+
+macro_rules! ranges {
+    ($($number:ty => $range:literal,)*) => {$(
+        impl Number for $number {
+            const RANGE: &str = $range;
+        }
+    )*};
+}
+
+ranges! {
+    u16 => "from 0 to 65535",
+    NonZeroU16 => "from 1 to 65535",
+    u32 => "from 0 to 4294967295",
+    NonZeroU32 => "from 1 to 4294967295",
+    usize => "from 0",
+}
+
 impl<'de> Deserialize<'de> for LogFormat {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        word(deserializer, r#""text" or "json""#, |word| match word {
-            "text" => Some(Self::Text),
-            "json" => Some(Self::Json),
-            _ => None,
-        })
+        choice(deserializer, &[("text", Self::Text), ("json", Self::Json)])
     }
 }
 
@@ -47,7 +66,7 @@ pub(super) fn level<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Level,
 }
 
 pub(super) fn size<'de, D: Deserializer<'de>, T: TryFrom<u64>>(deserializer: D) -> Result<T, D::Error> {
-    word(deserializer, r#"a size such as "16MiB""#, |word| bytes(word)?.try_into().ok())
+    word(deserializer, r#"a size such as "16MiB""#, bytes)
 }
 
 pub(super) fn size_or_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
@@ -68,8 +87,45 @@ pub(super) fn duration_or_none<'de, D: Deserializer<'de>>(
     word(deserializer, r#"a time above zero such as "30s", or "none""#, or_none(time))
 }
 
-fn bytes(word: &str) -> Option<u64> {
-    word.parse().ok().map(|ByteSize(bytes)| bytes)
+/// Where a protocol counts in whole seconds, so does a bare number.
+pub(super) fn seconds_or_none<'de, D: Deserializer<'de>, T: Number>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let expected = format!(r#"a time such as "30s", in whole seconds {}, or "none""#, T::RANGE);
+    let with_unit = |word: &str| {
+        let time = humantime::parse_duration(word).ok().filter(|time| time.subsec_nanos() == 0)?;
+        time.as_secs().to_string().parse().ok()
+    };
+    word(deserializer, &expected, or_none(|word| word.parse().ok().or_else(|| with_unit(word))))
+}
+
+/// The library's own reading would round a fraction, and take "off" for zero.
+pub(super) fn number<'de, D: Deserializer<'de>, T: Number>(deserializer: D) -> Result<T, D::Error> {
+    word(deserializer, &format!("a whole number {}", T::RANGE), |word| word.parse().ok())
+}
+
+pub(super) fn number_or_none<'de, D: Deserializer<'de>, T: Number>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    word(
+        deserializer,
+        &format!(r#"a whole number {}, or "none""#, T::RANGE),
+        or_none(|word| word.parse().ok()),
+    )
+}
+
+pub(super) fn choice<'de, D: Deserializer<'de>, T: Copy>(
+    deserializer: D,
+    choices: &[(&str, T)],
+) -> Result<T, D::Error> {
+    let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+    word(deserializer, &format!("one of {names:?}"), |word| {
+        choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1)
+    })
+}
+
+pub(super) fn bytes<T: TryFrom<u64>>(word: &str) -> Option<T> {
+    word.parse::<ByteSize>().ok()?.0.try_into().ok()
 }
 
 fn time(word: &str) -> Option<Duration> {
@@ -80,12 +136,11 @@ fn or_none<T>(parse: impl FnOnce(&str) -> Option<T>) -> impl FnOnce(&str) -> Opt
     |word| if word == "none" { Some(None) } else { parse(word).map(Some) }
 }
 
-fn word<'de, D: Deserializer<'de>, T>(
+pub(super) fn word<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     expected: &str,
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Result<T, D::Error> {
     let text = String::deserialize(deserializer)?;
-    parse(&text.trim().to_ascii_lowercase())
-        .ok_or_else(|| Error::invalid_value(Unexpected::Str(&text), &expected))
+    parse(&text.to_ascii_lowercase()).ok_or_else(|| Error::invalid_value(Unexpected::Str(&text), &expected))
 }
