@@ -15,6 +15,8 @@ mod page;
 mod route;
 mod seams;
 mod tag;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -51,7 +53,9 @@ impl Admin {
     /// Each alarm's name, with whether it is in effect.
     fn alarms(&self) -> [(&'static str, bool); 2] {
         let pressure = self.broker.pressure();
-        [("memory", pressure.memory == MemoryLevel::Alarm), ("disk", pressure.disk_alarm)]
+        // With a low `min_free_disk`, a write can find no space before the limit is reached.
+        let lacks_disk = pressure.disk_alarm || self.host.storage().is_full;
+        [("memory", pressure.memory == MemoryLevel::Alarm), ("disk", lacks_disk)]
     }
 
     fn raised_alarms(&self) -> Vec<&'static str> {

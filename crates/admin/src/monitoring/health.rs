@@ -20,6 +20,6 @@ pub(crate) async fn live(State(admin): State<Arc<Admin>>) -> Verdict {
 
 /// Also fails while publishers are held back.
 pub(crate) async fn ready(State(admin): State<Arc<Admin>>) -> Verdict {
-    let alarm = admin.raised_alarms().first().copied().or(admin.host.storage().is_full.then_some("disk"));
-    verdict(alarm.map(|alarm| format!("the {alarm} alarm is in effect")).as_deref().or(admin.fault()))
+    let alarm = admin.raised_alarms().first().map(|alarm| format!("the {alarm} alarm is in effect"));
+    verdict(alarm.as_deref().or(admin.fault()))
 }
