@@ -221,6 +221,14 @@ visit(
     for (const column of ["Publishers", "Consumers"])
       await user.panel(column).locator(".mqtt", { hasText: "boiler" }).waitFor();
 
+    // The broker would refuse them, so the page offers no changes to a session's queue.
+    await user.open("Bindings");
+    await user.sees("subscription");
+    await user.follow("amq.mqtt.session.boiler");
+    await user.sees("commands.*");
+    const changes = user.main.getByRole("button", { name: /Purge|Delete|Unbind|Add binding|messages/ });
+    assert.equal(await changes.count(), 0);
+
     await user.open("Connections");
     await user.main.locator("tbody a").click();
     await user.submit("Close");

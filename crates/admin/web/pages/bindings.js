@@ -2,6 +2,7 @@
 
 import { within } from "../api.js";
 import { BINDING_COLUMNS, unbindButton } from "../parts/bindings.js";
+import { vhostColumn } from "../parts/names.js";
 import { listPage } from "../ui/page.js";
 
 /** @type {Page} */
@@ -10,6 +11,6 @@ export const main = (view) =>
     title: "Bindings",
     lead: "Which exchange passes what to whom. Add one on the page of either end.",
     source: within("bindings", view.vhost),
-    columns: [...BINDING_COLUMNS, { title: "", cell: unbindButton }],
+    columns: [...vhostColumn(view), ...BINDING_COLUMNS, { title: "", cell: unbindButton }],
     none: "There are no bindings.",
   });

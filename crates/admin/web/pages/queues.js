@@ -6,7 +6,15 @@ import { consumerPanel } from "../parts/consumers.js";
 import { deleteButton } from "../parts/deletion.js";
 import { DEPTH_COLUMNS, depthFigures } from "../parts/depth.js";
 import { messageCard, publishButton } from "../parts/message.js";
-import { features, policyLink, queueLink, vhostColumn, vhostField, vhostLink } from "../parts/names.js";
+import {
+  features,
+  isShared,
+  policyLink,
+  queueLink,
+  vhostColumn,
+  vhostField,
+  vhostLink,
+} from "../parts/names.js";
 import { QUEUE_RULES } from "../parts/rules.js";
 import { chart } from "../ui/chart.js";
 import { actionButton } from "../ui/dialog.js";
@@ -173,22 +181,23 @@ export function detail(view) {
     source: resource,
     title: () => name,
     lead: queueFeatures,
-    actions: ({ messages = 0, messages_ready = 0 }) => [
-      publishButton(vhost, { exchange: "", routing_key: name }),
-      deleteButton({
-        what,
-        resource: `${resource}/contents`,
-        verb: "Purge",
-        done: "Purged",
-        text: `What is ready will be lost: ${plural(messages_ready, "message")} at the moment.`,
-      }),
-      deleteButton({
-        what,
-        resource,
-        leaveTo: "queues",
-        text: `Its consumers are cancelled, and what it holds will be lost: ${plural(messages, "message")} at the moment.`,
-      }),
-    ],
+    actions: (queue) =>
+      isShared(queue) && [
+        publishButton(vhost, { exchange: "", routing_key: name }),
+        deleteButton({
+          what,
+          resource: `${resource}/contents`,
+          verb: "Purge",
+          done: "Purged",
+          text: `What is ready will be lost: ${plural(queue.messages_ready ?? 0, "message")} at the moment.`,
+        }),
+        deleteButton({
+          what,
+          resource,
+          leaveTo: "queues",
+          text: `Its consumers are cancelled, and what it holds will be lost: ${plural(queue.messages ?? 0, "message")} at the moment.`,
+        }),
+      ],
     figures: (queue) => ({
       ...depthFigures(queue),
       Consumers: count(queue.consumers),
@@ -205,7 +214,7 @@ export function detail(view) {
     panels: (feed, queue) => [
       feed.region(charts()),
       queueBindings(view, queue),
-      messagePanel(resource),
+      isShared(queue) && messagePanel(resource),
       consumerPanel(feed, "Queue"),
     ],
   });

@@ -5,7 +5,7 @@ import { actionButton } from "../ui/dialog.js";
 import { badge, code, muted, pairs, panel } from "../ui/layout.js";
 import { liveTable } from "../ui/table.js";
 import { deleteButton } from "./deletion.js";
-import { exchangeField, exchangeId, exchangeLink, namesIn, queueLink } from "./names.js";
+import { exchangeField, exchangeId, exchangeLink, isShared, namesIn, queueLink } from "./names.js";
 /** @import { Field } from "../ui/form.js" */
 /** @import { Column } from "../ui/table.js" */
 
@@ -28,17 +28,19 @@ const between = ({ vhost, source, destination, destination_type }) =>
   path`bindings/${vhost}/e/${source}/${destination_type[0]}/${destination}`;
 
 /** @param {Api.Binding} binding */
-export const unbindButton = (binding) =>
-  binding.source === ""
-    ? muted("built in")
-    : deleteButton({
-        what: `${binding.destination} from ${binding.source}`,
-        resource: between(binding) + path`/${binding.properties_key}`,
-        text: `The binding with the key “${binding.routing_key}” will route no more messages.`,
-        verb: "Unbind",
-        done: "Unbound",
-        small: true,
-      });
+export function unbindButton(binding) {
+  if (binding.source === "") return muted("built in");
+  // Only its client can end a subscription.
+  if (/^amq\.(mqtt|stomp)\./.test(binding.destination)) return muted("subscription");
+  return deleteButton({
+    what: `${binding.destination} from ${binding.source}`,
+    resource: between(binding) + path`/${binding.properties_key}`,
+    text: `The binding with the key “${binding.routing_key}” will route no more messages.`,
+    verb: "Unbind",
+    done: "Unbound",
+    small: true,
+  });
+}
 
 /**
  * @param {string} vhost @param {Field[]} fields Ask for the other end.
@@ -84,16 +86,19 @@ const bindingTable = (view, resource, known, none) =>
   });
 
 /** @param {View} view @param {Api.Queue} queue */
-export const queueBindings = (view, { vhost, name }) =>
-  panel(
+export function queueBindings(view, queue) {
+  const { vhost, name } = queue;
+  return panel(
     "Bindings",
     bindingTable(view, path`queues/${vhost}/${name}/bindings`, "To", "Nothing is bound to this queue."),
-    bindButton(vhost, [{ ...exchangeField(vhost, ""), half: false, required: true }], ({ exchange }) => ({
-      source: exchange,
-      destination: name,
-      destination_type: "queue",
-    })),
+    isShared(queue) &&
+      bindButton(vhost, [{ ...exchangeField(vhost, ""), half: false, required: true }], ({ exchange }) => ({
+        source: exchange,
+        destination: name,
+        destination_type: "queue",
+      })),
   );
+}
 
 /** @param {View} view @param {Api.Exchange} exchange */
 export function exchangeBindings(view, { vhost, name }) {

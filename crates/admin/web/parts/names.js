@@ -46,6 +46,9 @@ export const policyLink = ({ vhost, policy }) =>
 export const features = ({ durable, auto_delete, exclusive, internal }) =>
   badges({ durable, "auto-delete": auto_delete, exclusive, internal });
 
+/** Whether anybody but its own client may change it or take from it. @param {Api.Queue} queue */
+export const isShared = ({ kind, exclusive }) => kind !== "subscription" && !exclusive;
+
 /** No column where only one virtual host is listed. @param {View} view @returns {Column<{ vhost: string }>[]} */
 export const vhostColumn = (view) =>
   view.vhost || session.vhosts.length < 2 ? [] : [{ title: "Virtual host", cell: (row) => row.vhost }];
