@@ -103,7 +103,7 @@ fn error_names_the_key_and_the_value() {
 
 #[test]
 fn commented_file_holds_every_setting_with_its_default() {
-    let file = include_str!("../../../../configs/crossmq.toml");
+    let file = include_str!("../../configs/crossmq.toml");
     let defaults = format!("{:#?}", Config::default());
     assert_eq!(format!("{:#?}", parse(file, &[]).unwrap()), defaults);
 
@@ -152,7 +152,7 @@ fn every_default_means_the_same_with_spaces_around_it_and_windows_line_ends() {
         }
         _ => format!("{line}\r\n"),
     };
-    let file: String = include_str!("../../../../configs/crossmq.toml").lines().map(loose).collect();
+    let file: String = include_str!("../../configs/crossmq.toml").lines().map(loose).collect();
     assert_eq!(format!("{:?}", parse(&file, &[]).unwrap()), format!("{:?}", Config::default()));
 }
 
