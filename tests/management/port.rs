@@ -55,6 +55,16 @@ async fn body_that_trickles_is_refused_but_a_large_one_earns_time() {
 }
 
 #[tokio::test]
+async fn body_may_have_twice_the_largest_message_and_a_mebibyte() {
+    const MOST: usize = 2 * 1000 + (1 << 20);
+    let daemon = Daemon::with_config("broker.limits.message_bytes = 1000").await;
+    for (length, status) in [(MOST + 1, 413), (MOST, 201)] {
+        let body = " ".repeat(length - 2) + "{}";
+        assert_eq!(Api::new(&daemon).open("PUT", "queues/%2F/q", &body).await.status, status);
+    }
+}
+
+#[tokio::test]
 async fn full_port_drops_strangers_for_newcomers_but_no_user() {
     let daemon = Daemon::with_config("broker.limits.login_timeout = '1h'").await;
     let whoami = format!("GET /api/whoami {AS_GUEST}\r\n");

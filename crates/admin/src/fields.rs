@@ -58,7 +58,7 @@ impl Fields {
     }
 
     pub(crate) fn number<N: TryFrom<i64>>(&self, name: &str) -> Result<Option<N>> {
-        self.read(name, "an integer within its range", |json| {
+        self.read(name, "an integer within its range, without a decimal point", |json| {
             json.as_i64().or_else(|| json.as_str()?.trim().parse().ok())?.try_into().ok()
         })
     }
