@@ -3,8 +3,7 @@
 
 build=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 tools=$build/tools
-export CARGO_TARGET_DIR=$build PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
-export NODE_PATH=$PWD/examples/node_modules:$tools/node_modules
+export CARGO_TARGET_DIR=$build PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH NODE_PATH=$tools/node_modules
 # The binary under test: this checkout's, unless DAEMON names another.
 daemon=${DAEMON:-$build/debug/crossmq}
 
@@ -51,6 +50,7 @@ node_packages() { npm_install "$tools" "$@"; }
 client_libraries() {
   python_packages --requirement tests/clients/requirements.txt
   npm_install examples
+  NODE_PATH+=:$PWD/examples/node_modules
   debian default-jdk-headless javac -version
   debian librabbitmq-client-java test -e /usr/share/java/amqp-client.jar
   export CLASSPATH=/usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-nop.jar
