@@ -36,7 +36,7 @@ pub use access::{
 pub use broker::{Broker, DEFAULT_VHOST};
 pub use client::{
     BindTarget, ChannelId, Client, ClientInfo, ConsumeOptions, ConsumerId, Delivery, DeliveryTag, Event,
-    Outcome, QueueHandle, Retained, Scope, Selection, SubscriptionOptions, Transaction, Verdict,
+    Outcome, Retained, Scope, Selection, SubscriptionOptions, Transaction, Verdict,
 };
 pub use client::{ChannelDetails, ConnectionDetails, Departure};
 pub use counters::Counter;
@@ -52,7 +52,7 @@ pub use message::{
 pub use node::{MemoryLevel, Pressure};
 pub use on_demand::OnDemand;
 pub use policy::{Governance, Policy, PolicyKind, PolicyOptions};
-pub use queue::{AckMode, QueueCounts};
+pub use queue::{AckMode, QueueCounts, QueueHandle};
 pub use settings::{Limits, Settings};
 pub use status::Census;
 pub use time::Timestamp;

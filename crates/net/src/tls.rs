@@ -10,7 +10,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
-use serde::Deserialize;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use x509_cert::Certificate;
@@ -22,8 +21,7 @@ use crate::read_ahead::ReadAhead;
 use crate::transport::Stream;
 
 /// What an operator can set under `[tls]`. The files are PEM.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default)]
 pub struct TlsSettings {
     pub certificate_file: PathBuf,
     pub key_file: PathBuf,
@@ -32,8 +30,7 @@ pub struct TlsSettings {
 }
 
 /// The part of a client's certificate that names its user.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum NameField {
     #[default]
     CommonName,
@@ -42,8 +39,7 @@ pub enum NameField {
     SanUri,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ClientCertificates {
     #[default]
     None,

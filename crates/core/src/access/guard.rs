@@ -39,9 +39,7 @@ pub(crate) fn refit(
         };
         let (is_private, destination) = match &binding.destination {
             Destination::Queue(name) => {
-                let is_private =
-                    |queue: &crate::queue::Queue| queue.is_subscription() || queue.owner.is_some();
-                (topology.queue(name).is_some_and(|bound| is_private(&bound.queue)), name)
+                (topology.queue(name).is_some_and(|bound| bound.queue.is_private()), name)
             }
             Destination::Exchange(name) => (false, name),
         };

@@ -123,11 +123,6 @@ impl User {
         Rights { user: self, vhost, client_id: None }.may(right, name)
     }
 
-    /// Whether it may publish to or read from `exchange` under that very key.
-    pub fn may_use_key(&self, right: Right, vhost: &str, exchange: &str, key: &[u8]) -> bool {
-        Rights { user: self, vhost, client_id: None }.keys(right, exchange).contains(key)
-    }
-
     #[inline]
     pub fn expires_at(&self) -> Timestamp {
         if let Origin::Token { expires_at } = self.origin { expires_at } else { Timestamp::NEVER }

@@ -1,18 +1,14 @@
-//! What this client may do, and how it learns that this has changed.
+//! What this client may do.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use super::{BindTarget, Client, Event};
+use super::{BindTarget, Client};
 use crate::access::{Author, Names, Rights, refit};
 use crate::definition::QueueKind;
 use crate::exchange::is_brokers_own;
 use crate::queue::Queue;
 use crate::vhost::{Topology, Vhost, copy_keys};
-use crate::{Account, Draft, Error, Origin, Right, Table, Timestamp, User};
-
-const NANOS_PER_MILLI: u64 = 1_000_000;
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
+use crate::{Draft, Error, Right, Table, User};
 
 /// A client's identity, apart from the client, for use while the topology is locked.
 pub(super) struct Actor {
@@ -56,15 +52,6 @@ impl Client {
     /// `None` for the broker itself.
     pub fn user(&self) -> Option<&Arc<User>> {
         self.user.as_ref()
-    }
-
-    /// Takes a fresh login of the same user, as when a token is renewed.
-    pub fn renew(&mut self, user: Arc<User>) -> Result<(), Error> {
-        if *user.name != *self.login() {
-            return Err(Error::AccessRefused("the new secret belongs to another user".into()));
-        }
-        self.user = Some(user);
-        self.adopt_rights()
     }
 
     /// What to append to the name of a shared subscription to `key`. Members share a queue only if they may read
@@ -231,48 +218,6 @@ impl Client {
         }
     }
 
-    #[inline]
-    pub(super) fn review_access(&mut self) {
-        if self.user.as_ref().is_some_and(|user| user.is_replaced() || user.expires_at() <= self.now) {
-            self.follow_user();
-        }
-    }
-
-    /// What has arrived behind a lost login is still handled in this turn, and so gets no rights.
-    #[cold]
-    fn follow_user(&mut self) {
-        let Some(old) = self.user.clone() else { return };
-        let ended = |reason: &str| Err(Error::AccessRefused(reason.into()));
-        let outcome = match self.vhost.node.directory.successor(&old) {
-            None => ended("the user was deleted, has a new password, or is no longer anonymous_user"),
-            Some(user) if user.expires_at() <= self.now => ended("the token has expired"),
-            Some(user) => {
-                self.user = Some(user);
-                self.adopt_rights()
-            }
-        };
-        if let Err(reason) = outcome {
-            tracing::info!(user = ?old.name, "closing a connection: {:?}", reason.to_string());
-            let nobody =
-                User::new(Account { name: old.name.to_string(), ..Account::default() }, Origin::Stored);
-            self.user = Some(nobody.map_or(old, Arc::new));
-            self.forget_exchanges();
-            self.depart(super::Departure::AccessRevoked);
-            self.pending.get().events.push_back(Event::Closed(reason));
-        }
-    }
-
-    /// Fails if it is doing something that it no longer may.
-    fn adopt_rights(&mut self) -> Result<(), Error> {
-        self.forget_exchanges();
-        self.user.iter().try_for_each(|user| self.vhost.check_entry(user))?;
-        let consumed = self.sources.iter().filter(|(_, source)| source.seat.is_some());
-        let queues: Vec<_> = consumed.map(|(_, source)| source.queue.clone()).collect();
-        queues.iter().try_for_each(|queue| self.authorize_reading(queue))?;
-        self.screen();
-        Ok(())
-    }
-
     /// The broker cannot follow a token's rights while its bearer is away, so its bindings catch up here.
     pub(super) fn authorize_reading(&mut self, queue: &Queue) -> Result<(), Error> {
         self.authorize_queue(Right::Read, queue)?;
@@ -286,32 +231,6 @@ impl Client {
             refit(topology, own, |_| Some(user.clone()), work);
             Ok(((), false))
         })
-    }
-
-    /// Counts a message against the publish rate. A client may be one second ahead of it.
-    #[inline]
-    pub(super) fn pace(&mut self) {
-        let Some(user) = &self.user else { return };
-        let own = user.account().limits.max_publish_rate;
-        let shared = std::num::NonZeroU32::new(self.vhost.publish_rate.load(Ordering::Relaxed));
-        if let Some(rate) = own.into_iter().chain(shared).min() {
-            let paced_until_nanos = &mut self.publishing.get().paced_until_nanos;
-            let start = (*paced_until_nanos).max(self.now.0.saturating_mul(NANOS_PER_MILLI));
-            *paced_until_nanos = start.saturating_add(NANOS_PER_SECOND / u64::from(rate.get()));
-        }
-    }
-
-    /// When it may publish again, if it is over its rate.
-    #[inline]
-    pub(super) fn paced_until(&self) -> Option<Timestamp> {
-        let at_nanos = self.publishing.peek()?.paced_until_nanos.checked_sub(NANOS_PER_SECOND)?;
-        let at = Timestamp(at_nanos / NANOS_PER_MILLI + 1);
-        (at > self.now).then_some(at)
-    }
-
-    pub(super) fn access_deadline(&self) -> Timestamp {
-        let expiry = self.user.as_ref().map_or(Timestamp::NEVER, |user| user.expires_at());
-        self.paced_until().map_or(expiry, |until| until.min(expiry))
     }
 }
 

@@ -174,11 +174,6 @@ impl Client {
         Poll::Ready(Ok(self.hand_out(id, entry).map(|delivery| (delivery, left))))
     }
 
-    /// The message of a delivery that is not settled yet.
-    pub fn held_message(&mut self, channel: ChannelId, tag: DeliveryTag) -> Option<&Message> {
-        Some(&self.channels.get_mut(channel.0 as usize)?.held_mut(tag.0)?.entry.message)
-    }
-
     /// Leaves a number on an unsettled delivery, which comes back if it is delivered again, after a restart
     /// too if the message is stored. A message with a memo no longer expires. Use it on a queue that has one
     /// consumer. Tells whether it is stored, so that a barrier would have something to wait for.

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Client;
+use super::publish::topic_reply;
 use crate::exchange::{Pattern, check_levels};
-use crate::queue::Queue;
 use crate::vhost::{Explanation, Tap, without_blind_copies};
-use crate::{Draft, Error, Message, Policy, PolicyKind, Right, TOPIC_REPLY_PREFIX, TableBuf};
+use crate::{Draft, Error, Message, Policy, PolicyKind, Right, TableBuf};
 
 impl Client {
     /// Tells whether it replaced one. The caller checks the user's tags.
@@ -31,10 +31,8 @@ impl Client {
 
     /// Where `draft` would go. It shows only bindings and queues, which any user of the vhost may list.
     pub fn explain(&self, draft: &Draft<'_>) -> Result<Explanation, Error> {
-        let (exchange, routing_key) = match draft.routing_key.strip_prefix(TOPIC_REPLY_PREFIX) {
-            Some(key) if draft.exchange.is_empty() => (self.settings().topic_exchange.as_bytes(), key),
-            _ => (draft.exchange, draft.routing_key),
-        };
+        let Draft { exchange, routing_key, .. } =
+            topic_reply(draft, &self.settings().topic_exchange).unwrap_or(*draft);
         check_levels(routing_key, self.settings().limits.topic_levels)?;
         draft.properties.iter().try_for_each(|property| self.check_property(property))?;
         let topology = self.vhost.topology();
@@ -92,9 +90,8 @@ impl Client {
         let Some(rights) = self.rights() else { return messages };
         let keys = rights.keys(Right::Read, exchange);
         let may_take = |name: &str| {
-            let is_private = |queue: &Queue| queue.is_subscription() || queue.owner.is_some();
             let is_open = match self.vhost.topology().queue(name) {
-                Some(bound) => !is_private(&bound.queue),
+                Some(bound) => !bound.queue.is_private(),
                 // It may have been a reply queue.
                 None => !name.starts_with("amq."),
             };

@@ -15,15 +15,19 @@
 mod acceptance;
 mod access;
 mod bind;
+mod brakes;
 mod consume;
-mod declare;
+mod declaration;
 mod deliver;
+mod exchanges;
 mod mailbox;
 mod manage;
 mod pending;
 mod presence;
 mod profile;
 mod publish;
+mod queues;
+mod renewal;
 mod screen;
 mod settle;
 mod transaction;
@@ -42,17 +46,17 @@ pub use self::acceptance::{Outcome, Scope};
 pub use self::bind::{BindTarget, Retained};
 use self::consume::{Channel, Source};
 pub use self::consume::{ChannelId, ConsumeOptions, ConsumerId};
-pub use self::declare::{QueueHandle, SubscriptionOptions};
 pub use self::deliver::{Delivery, DeliveryTag};
 pub(crate) use self::mailbox::Mailbox;
 use self::pending::Pending;
 pub use self::presence::Departure;
 pub use self::profile::{ChannelDetails, ConnectionDetails};
 use self::publish::Publishing;
+pub use self::queues::SubscriptionOptions;
 pub use self::settle::{Selection, Verdict};
 pub use self::transaction::Transaction;
 use crate::access::Seat;
-use crate::queue::Queue;
+use crate::queue::{Queue, QueueHandle};
 use crate::storage::Position;
 use crate::vhost::{Changes, Edit, Publisher, Report, Vhost, Work};
 use crate::{Error, OnDemand, Protocol, Settings, Timestamp, User};
@@ -222,7 +226,10 @@ impl Client {
         self.pending.release_if(Pending::is_idle);
         let is_held_up = self.awaits_memory || self.is_paused();
         let review_at = if is_held_up { self.now + REVIEW_EVERY } else { Timestamp::NEVER };
-        self.timeout_at.min(review_at).min(self.access_deadline())
+        self.timeout_at
+            .min(review_at)
+            .min(self.login_expires_at())
+            .min(self.paced_until().unwrap_or(Timestamp::NEVER))
     }
 
     /// Makes all that was gathered take effect.

@@ -1,4 +1,4 @@
-//! Checks and gathers what a client publishes, and pauses a publisher that the broker cannot keep up with.
+//! Checks and gathers what a client publishes.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -6,74 +6,34 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::acceptance::Awaited;
-use super::{Client, Event, Pending, QueueHandle};
+use super::brakes::Brakes;
+use super::{Client, Pending, QueueHandle};
 use crate::access::Names;
 use crate::exchange::check_levels;
 use crate::message::Notable;
-use crate::queue::Queue;
-use crate::vhost::Report;
-use crate::{Draft, Error, MemoryLevel, Message, Property, TOPIC_REPLY_PREFIX, Value};
+use crate::{Draft, Error, Message, Property, TOPIC_REPLY_PREFIX, Value};
 
 const MAX_KEY_BYTES: usize = 3 * 65_535;
 const STAMPS: [&str; 2] = ["x-publisher-login", "x-publisher-client-id"];
-/// A paused publisher is read for this many more bytes, since its socket may also carry acknowledgements.
-const GRACE_BYTES: usize = 256 << 10;
-/// No delivery times out this soon after a pause.
-const TIME_TO_CATCH_UP: std::time::Duration = std::time::Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Publishing {
-    last_batch_len: u32,
-    /// Whether the storage has yet to catch up with what this client wrote.
-    throttled: bool,
+    pub(super) last_batch_len: u32,
     /// Exchanges that it may publish to and with which keys, as of the vhost's `epoch`.
     open_exchanges: SmallVec<[(Arc<str>, Names); 1]>,
     epoch: u64,
-    /// When all that it has published would have been due, at its rate limit.
-    pub(super) paced_until_nanos: u64,
     pub(super) transaction_bytes: usize,
-    pause: Option<Box<Pause>>,
-}
-
-struct Pause {
-    cause: Cause,
-    bytes_since: usize,
-}
-
-enum Cause {
-    Disk,
-    /// With the queue in which its messages piled up, if that is where they stayed.
-    Memory(Option<Arc<Queue>>),
+    pub(super) brakes: Brakes,
 }
 
 impl Client {
     /// Refuses at once what can never be routed, such as a message for a missing exchange. With a `token`,
-    /// an [`Event::Accepted`] later tells what became of the message.
+    /// an [`Event::Accepted`](super::Event) later tells what became of the message.
     #[inline(always)]
     pub fn publish(&mut self, draft: &Draft<'_>, token: Option<u64>) -> Result<(), Error> {
         let message = self.prepare(draft)?;
         self.stage(message, token);
         Ok(())
-    }
-
-    /// Whether the session must leave the next publish in its input and answer [`Flow::Hold`]. Other frames
-    /// may still be handled. The client is given a turn when that changes.
-    ///
-    /// [`Flow::Hold`]: crate::session::Flow::Hold
-    #[inline]
-    pub fn must_hold_publishes(&mut self) -> bool {
-        let Publishing { throttled, pause, .. } = self.publishing.get();
-        if *throttled {
-            *throttled = self.vhost.node.storage.poll_room(&self.mailbox.waker).is_pending();
-        }
-        *throttled
-            || pause.as_ref().is_some_and(|pause| pause.bytes_since > GRACE_BYTES)
-            || self.paced_until().is_some()
-    }
-
-    #[inline]
-    pub(super) fn is_paused(&self) -> bool {
-        self.publishing.peek().is_some_and(|publishing| publishing.pause.is_some())
     }
 
     pub(super) fn forget_exchanges(&mut self) {
@@ -92,27 +52,22 @@ impl Client {
 
     #[inline(always)]
     pub(super) fn stage(&mut self, message: Message, token: Option<u64>) {
-        self.pace();
-        let Publishing { last_batch_len, pause, .. } = self.publishing.get();
+        self.count_against_brakes(&message);
+        let last_batch_len = self.publishing.get().last_batch_len;
         let Pending { staged, awaited, .. } = self.pending.get();
         if staged.is_empty() {
-            staged.reserve(*last_batch_len as usize);
+            staged.reserve(last_batch_len as usize);
         }
         if let Some(token) = token {
             awaited.push((token, Awaited::Publish(staged.len() as u32)));
-        }
-        if let Some(pause) = pause {
-            pause.bytes_since += message.size();
         }
         staged.push(message);
     }
 
     #[inline(always)]
     pub(super) fn prepare(&mut self, draft: &Draft<'_>) -> Result<Message, Error> {
-        if draft.exchange.is_empty()
-            && let Some(routing_key) = draft.routing_key.strip_prefix(TOPIC_REPLY_PREFIX)
-        {
-            return self.prepare_topic_reply(Draft { routing_key, ..*draft });
+        if draft.exchange.is_empty() && draft.routing_key.starts_with(TOPIC_REPLY_PREFIX) {
+            return self.prepare_topic_reply(*draft);
         }
         self.prepare_on_exchange(draft)
     }
@@ -120,7 +75,7 @@ impl Client {
     #[inline(never)]
     fn prepare_topic_reply(&mut self, draft: Draft<'_>) -> Result<Message, Error> {
         let exchange = self.settings().topic_exchange.clone();
-        self.prepare_on_exchange(&Draft { exchange: exchange.as_bytes(), ..draft })
+        self.prepare_on_exchange(&topic_reply(&draft, &exchange).unwrap_or(draft))
     }
 
     #[inline(always)]
@@ -227,46 +182,11 @@ impl Client {
         }
         Message::new(&Draft { properties: properties.as_properties(), ..*draft }, self.now)
     }
+}
 
-    /// Slows or pauses the client, if what became of its last messages calls for that.
-    pub(super) fn review_batch(&mut self, report: &Report, chores_wrote: bool) {
-        let (wrote, publishing) = (report.stored || chores_wrote, self.publishing.get());
-        publishing.last_batch_len = report.messages.len().min(4096) as u32;
-        publishing.throttled |= wrote;
-        let pressure = self.vhost.node.pressure();
-        let piled_up = report.kept || report.backlogged.is_some();
-        let (cause, reason) = match pressure.memory {
-            _ if publishing.pause.is_some() || self.user.is_none() => return,
-            _ if pressure.disk_alarm && wrote => (Cause::Disk, "low on disk"),
-            MemoryLevel::Alarm if piled_up => (Cause::Memory(report.backlogged.clone()), "low on memory"),
-            _ => return,
-        };
-        publishing.pause = Some(Box::new(Pause { cause, bytes_since: 0 }));
-        self.mailbox.profile.lock().blocked = true;
-        self.pending.get().events.push_back(Event::Blocked(reason));
-    }
-
-    #[inline]
-    pub(super) fn review_pause(&mut self) {
-        let Some(pause) = self.publishing.peek().and_then(|publishing| publishing.pause.as_ref()) else {
-            return;
-        };
-        // Its acknowledgements may be waiting unread behind its publishes.
-        self.timeout_at = self.timeout_at.max(self.now + TIME_TO_CATCH_UP);
-        let pressure = self.vhost.node.pressure();
-        let lasts = match &pause.cause {
-            Cause::Disk => pressure.disk_alarm,
-            Cause::Memory(queue) => {
-                pressure.memory == MemoryLevel::Alarm
-                    && queue.as_ref().is_none_or(|queue| queue.is_backlogged())
-            }
-        };
-        if !lasts {
-            self.publishing.get().pause = None;
-            self.mailbox.profile.lock().blocked = false;
-            self.pending.get().events.push_back(Event::Unblocked);
-            // The session may be holding input that it can now handle.
-            self.mailbox.waker.wake_by_ref();
-        }
-    }
+/// The default exchange passes a message on to the topic that its key names, if it names one.
+pub(super) fn topic_reply<'a>(draft: &Draft<'a>, topic_exchange: &'a str) -> Option<Draft<'a>> {
+    let routing_key =
+        draft.routing_key.strip_prefix(TOPIC_REPLY_PREFIX).filter(|_| draft.exchange.is_empty())?;
+    Some(Draft { exchange: topic_exchange.as_bytes(), routing_key, ..*draft })
 }

@@ -153,7 +153,7 @@ impl<'a> Properties<'a> {
     }
 
     /// A copy that lacks the named headers, to which new values for them can be pushed.
-    pub fn without_headers(self, names: &[&str]) -> PropertiesBuf {
+    pub(crate) fn without_headers(self, names: &[&str]) -> PropertiesBuf {
         let named = |name: &[u8]| names.iter().any(|other| other.as_bytes() == name);
         self.iter().filter(|property| !matches!(property, Property::Header(name, _) if named(name))).collect()
     }

@@ -3,7 +3,8 @@
 //! Each priority has a lane. A subscription has two for each, so that the oldest entry that its quota may
 //! drop is always at the head of one.
 
-use super::lane::{Lane, Load};
+use super::lane::Lane;
+use super::load::Load;
 use crate::storage::Entry;
 
 #[derive(Default)]

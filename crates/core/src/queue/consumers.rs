@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use slab::Slab;
 
-use super::lane::{Lane, Portion};
+use super::lane::Lane;
+use super::load::Portion;
 use crate::client::Mailbox;
 use crate::storage::Entry;
 use crate::{OnDemand, Qos};

@@ -143,9 +143,8 @@ impl Locked<'_, '_, '_> {
             dropped += 1;
         }
         if dropped > 0 {
-            node.counters.add(Counter::Dropped, dropped);
+            let total = node.counters.add(Counter::Dropped, dropped);
             if node.may_log_drop(self.work.now) {
-                let total = node.counters.get(Counter::Dropped);
                 tracing::warn!(subscription = ?self.queue.name, total, "dropping the oldest messages: over the quota");
             }
         }

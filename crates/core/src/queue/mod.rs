@@ -5,8 +5,10 @@ mod consumers;
 mod dead_letter;
 pub(crate) mod entry;
 mod flow;
+mod handle;
 mod intake;
 mod lane;
+mod load;
 mod notes;
 mod oversight;
 mod paging;
@@ -24,6 +26,7 @@ use self::consumers::Consumers;
 pub(crate) use self::consumers::{Consumer, Window};
 pub(crate) use self::dead_letter::{Dead, would_cycle};
 pub(crate) use self::entry::Grant;
+pub use self::handle::QueueHandle;
 pub(crate) use self::intake::Intake;
 use self::notes::Notes;
 use self::paging::Paging;
@@ -123,6 +126,11 @@ impl Queue {
     #[inline]
     pub(crate) fn is_subscription(&self) -> bool {
         matches!(self.kind, QueueKind::Subscription { .. })
+    }
+
+    /// Whether only its owner or keeper reads it.
+    pub(crate) fn is_private(&self) -> bool {
+        self.is_subscription() || self.owner.is_some()
     }
 
     /// Gives the definition to store.

@@ -1,56 +1,12 @@
-//! Declares, finds and deletes exchanges and queues.
+//! Declares, finds, purges and deletes queues.
 
-use std::sync::Arc;
-
-use super::Client;
+use super::declaration::{check_new_name, check_same, check_same_arguments};
+use super::{Client, QueueHandle};
 use crate::definition::{Definition, QueueKind};
 use crate::queue::rules::{self, Rules};
 use crate::queue::{Queue, QueueCounts};
 use crate::vhost::{Edit, Topology, Work, random_name};
-use crate::{Error, ExchangeOptions, QueueOptions, Resource, Right, TableBuf, Value, exchange};
-
-const RESERVED_PREFIX: &str = "amq.";
-const MAX_NAME_BYTES: usize = 255;
-
-/// A queue that this client may know of. Calls on it fail or do nothing once the queue is deleted.
-#[derive(Clone)]
-pub struct QueueHandle(pub(crate) Arc<Queue>);
-
-impl QueueHandle {
-    pub fn name(&self) -> &Arc<str> {
-        &self.0.name
-    }
-
-    pub fn counts(&self) -> QueueCounts {
-        self.0.counts()
-    }
-
-    pub fn is_durable(&self) -> bool {
-        self.0.is_stored()
-    }
-
-    /// The user to whom a subscription belongs.
-    pub fn keeper(&self) -> Option<&Arc<str>> {
-        if let QueueKind::Subscription { keeper } = &self.0.kind { keeper.as_ref() } else { None }
-    }
-
-    /// What [`Client::set_note`] left, sorted by name.
-    pub fn notes(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
-        self.0.notes()
-    }
-}
-
-impl PartialEq for QueueHandle {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.id == other.0.id
-    }
-}
-
-impl std::fmt::Debug for QueueHandle {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.name.fmt(f)
-    }
-}
+use crate::{Error, QueueOptions, Resource, Right};
 
 #[derive(Clone, Debug, Default)]
 pub struct SubscriptionOptions {
@@ -61,68 +17,6 @@ pub struct SubscriptionOptions {
 }
 
 impl Client {
-    pub fn declare_exchange(&mut self, name: &str, options: ExchangeOptions) -> Result<(), Error> {
-        self.refuse_default_exchange(name)?;
-        self.authorize_exchange_declaration(name, options.arguments.as_table())?;
-        self.edit(|topology, work| {
-            let durable = options.durable;
-            if let Some(existing) = topology.exchange(name) {
-                // A type that does not exist is named as such, whatever exists under the name.
-                exchange::Exchange::new(0, existing.name.clone(), options.clone())?;
-                let (current, resource) = (&existing.options, work.vhost.exchange_resource(name));
-                check_same(&resource, "type", &options.kind, &current.kind)?;
-                check_same(&resource, "durable", options.durable, current.durable)?;
-                check_same(&resource, "auto_delete", options.auto_delete, current.auto_delete)?;
-                check_same(&resource, "internal", options.internal, current.internal)?;
-                check_same_arguments(
-                    &resource,
-                    &exchange::ARGUMENTS,
-                    &options.arguments,
-                    &current.arguments,
-                )?;
-            } else {
-                check_new_name("exchange", name)?;
-                topology.define(
-                    Definition::Exchange { id: work.node().new_id(), name: name.into(), options },
-                    None,
-                    work,
-                )?;
-            }
-            Ok(((), durable))
-        })
-    }
-
-    /// A passive declaration. Gives the exchange's type.
-    pub fn exchange_type(&self, name: &str) -> Result<String, Error> {
-        self.authorize_look("exchange", name)?;
-        Ok(self.vhost.topology().existing_exchange(name, &self.vhost)?.options.kind.clone())
-    }
-
-    /// Deleting what is not there succeeds.
-    pub fn delete_exchange(&mut self, name: &str, if_unused: bool) -> Result<(), Error> {
-        self.refuse_default_exchange(name)?;
-        self.authorize(Right::Configure, "exchange", name)?;
-        let resource = self.vhost.exchange_resource(name);
-        if name.starts_with(RESERVED_PREFIX) || name == self.settings().topic_exchange {
-            return Err(Error::AccessRefused(format!("deletion of system {resource} not allowed")));
-        }
-        self.edit(|topology, work| {
-            if if_unused && topology.exchange(name).is_some_and(|exchange| !exchange.outbound.is_empty()) {
-                return Err(Error::Precondition(format!("{resource} in use")));
-            }
-            topology.remove(Edit::DeleteExchange(name), work);
-            Ok(((), false))
-        })
-    }
-
-    /// Nobody declares, deletes or binds the default exchange.
-    pub fn refuse_default_exchange(&self, name: &str) -> Result<(), Error> {
-        match name {
-            "" => Err(Error::AccessRefused("operation not permitted on the default exchange".into())),
-            _ => Ok(()),
-        }
-    }
-
     /// An empty name asks the broker for one.
     pub fn declare_queue(&mut self, name: &str, options: QueueOptions) -> Result<QueueHandle, Error> {
         if name.is_empty() {
@@ -314,45 +208,4 @@ impl Client {
             pending.defining = true;
         }
     }
-}
-
-fn check_new_name(kind: &str, name: &str) -> Result<(), Error> {
-    Error::check_size("length of the name", name.len(), MAX_NAME_BYTES)?;
-    if name.starts_with(RESERVED_PREFIX) {
-        return Err(Error::AccessRefused(format!("{kind} name '{name}' contains reserved prefix 'amq.*'")));
-    }
-    Ok(())
-}
-
-fn inequivalent(resource: &Resource, name: &str, received: &str, current: &str) -> Error {
-    Error::Precondition(format!(
-        "inequivalent arg '{name}' for {resource}: received {received} but current is {current}"
-    ))
-}
-
-fn check_same<T: PartialEq + std::fmt::Display>(
-    resource: &Resource,
-    name: &str,
-    received: T,
-    current: T,
-) -> Result<(), Error> {
-    if received == current {
-        return Ok(());
-    }
-    Err(inequivalent(resource, name, &format!("'{received}'"), &format!("'{current}'")))
-}
-
-fn check_same_arguments(
-    resource: &Resource,
-    names: &[&str],
-    received: &TableBuf,
-    current: &TableBuf,
-) -> Result<(), Error> {
-    let describe =
-        |value: Option<Value<'_>>| value.map_or("none".into(), |value| format!("'{}'", value.to_text()));
-    names.iter().try_for_each(|name| match (received.as_table().get(name), current.as_table().get(name)) {
-        (None, None) => Ok(()),
-        (Some(received), Some(current)) if received.is_equivalent(current) => Ok(()),
-        (received, current) => Err(inequivalent(resource, name, &describe(received), &describe(current))),
-    })
 }
