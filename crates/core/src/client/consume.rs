@@ -1,19 +1,13 @@
-//! Channels and their consumers.
+//! Starts and cancels consumers.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use super::deliver::Held;
-use super::{Client, QueueHandle, Selection, Verdict};
-use crate::numbered::Numbered;
+use super::{ChannelId, Client, QueueHandle};
 use crate::queue::rules::Arguments;
-use crate::queue::{Consumer, Queue, Settlement, Window};
-use crate::{AckMode, Error, OnDemand, Table};
-
-/// A group of consumers that share a series of delivery tags and a prefetch. The id is reused after it closes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ChannelId(pub u32);
+use crate::queue::{Consumer, Queue, Settlement};
+use crate::vhost::Work;
+use crate::{AckMode, Error, Table};
 
 /// Small and dense, so it can index a vector. It may be reused once the consumer is cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,24 +23,14 @@ pub struct ConsumeOptions<'a> {
     pub arguments: Table<'a>,
 }
 
-#[derive(Default)]
-pub(super) struct Channel {
-    pub(super) last_tag: u64,
-    /// By delivery tag.
-    pub(super) held: OnDemand<Numbered<Held>>,
-    pub(super) held_bytes: usize,
-    pub(super) window: Arc<Window>,
-    pub(super) consumers: smallvec::SmallVec<[u32; 4]>,
-    /// Whether a consumer was passed over because of `held_bytes`.
-    pub(super) stalled: bool,
-}
-
 /// Where deliveries come from: a consumer, or one `get`. It lasts until the last of them is settled.
 pub(super) struct Source {
     pub(super) queue: Arc<Queue>,
     pub(super) channel: u32,
     /// Its place in the queue, while it consumes.
     pub(super) seat: Option<u32>,
+    /// Its place among the consumers of its channel, likewise.
+    place: u32,
     /// Whether its deliveries take from the channel's prefetch.
     pub(super) uses_window: bool,
     pub(super) ack: AckMode,
@@ -57,34 +41,6 @@ pub(super) struct Source {
 }
 
 impl Client {
-    pub fn open_channel(&mut self) -> ChannelId {
-        let channel = Channel::default();
-        channel.window.details.lock().number = (self.channels.vacant_key() + 1) as u16;
-        self.mailbox.profile.lock().channels.push(channel.window.clone());
-        ChannelId(self.channels.insert(channel) as u32)
-    }
-
-    /// Cancels its consumers and requeues what they had not settled. Roll its transaction back first.
-    pub fn close_channel(&mut self, channel: ChannelId) {
-        let Some(found) = self.channels.get_mut(channel.0 as usize) else { return };
-        // Until the channel is gone no consumer of it may be dealt anything, and what comes back must keep its place.
-        let consumers = std::mem::take(&mut found.consumers);
-        self.flush();
-        self.settle_all_held(channel);
-        consumers.into_iter().for_each(|consumer| self.leave_queue(consumer));
-        self.flush();
-        let window = self.channels.remove(channel.0 as usize).window;
-        self.mailbox.profile.lock().channels.retain(|other| !Arc::ptr_eq(other, &window));
-    }
-
-    /// The most unsettled deliveries of all the channel's consumers together; zero for no limit.
-    pub fn set_channel_prefetch(&mut self, channel: ChannelId, prefetch: u32) {
-        self.flush();
-        let Some(found) = self.channels.get(channel.0 as usize) else { return };
-        found.window.limit.store(prefetch, Ordering::Relaxed);
-        self.work_now(|work| found.consumers.iter().for_each(|id| self.sources[*id as usize].resume(work)));
-    }
-
     pub fn set_consumer_prefetch(&mut self, consumer: ConsumerId, prefetch: u32) {
         self.flush();
         if let Some(Source { queue, seat: Some(seat), .. }) = self.sources.get(consumer.0 as usize) {
@@ -121,22 +77,30 @@ impl Client {
         let seat = self.work(|work| queue.0.lock(work).consume(consumer))?;
         let mut source = self.source(channel, queue, options.ack);
         (source.seat, source.uses_window, source.timeout) = (Some(seat), true, timeout.or(source.timeout));
+        let consumers = &mut self.channels[channel.0 as usize].consumers;
+        source.place = consumers.len() as u32;
         let id = self.sources.insert(source) as u32;
-        self.channel(channel)?.consumers.push(id);
+        consumers.push(id);
         Ok(ConsumerId(id))
     }
 
     /// What it was not yet given goes back to the queue. What it was given can still be settled.
     pub fn cancel(&mut self, consumer: ConsumerId) {
         self.flush();
-        if let Some(source) = self.sources.get(consumer.0 as usize) {
-            self.channels[source.channel as usize].consumers.retain(|other| *other != consumer.0);
-            self.leave_queue(consumer.0);
+        let Some(&Source { channel, seat: Some(_), place, .. }) = self.sources.get(consumer.0 as usize)
+        else {
+            return;
+        };
+        let consumers = &mut self.channels[channel as usize].consumers;
+        consumers.swap_remove(place as usize);
+        if let Some(moved) = consumers.get(place as usize) {
+            self.sources[*moved as usize].place = place;
         }
+        self.leave_queue(consumer.0);
     }
 
     /// The source's gathered settlements reach the queue under the same lock, so all that comes back does so at once.
-    fn leave_queue(&mut self, id: u32) {
+    pub(super) fn leave_queue(&mut self, id: u32) {
         let source = &mut self.sources[id as usize];
         let Some(seat) = source.seat.take() else { return };
         let (unsent, settlement) = (self.pending.get().take_collected(id), source.take_settlement());
@@ -151,18 +115,13 @@ impl Client {
         self.acceptance.written = self.acceptance.written.max(position);
     }
 
-    pub(super) fn channel(&mut self, channel: ChannelId) -> Result<&mut Channel, Error> {
-        self.channels
-            .get_mut(channel.0 as usize)
-            .ok_or_else(|| Error::Precondition("the channel is closed".into()))
-    }
-
     pub(super) fn source(&self, channel: ChannelId, queue: &QueueHandle, ack: AckMode) -> Source {
         let default = self.settings().consumer_timeout.filter(|_| !queue.0.is_subscription());
         Source {
             queue: queue.0.clone(),
             channel: channel.0,
             seat: None,
+            place: 0,
             uses_window: false,
             ack,
             timeout: queue.0.rules().consumer_timeout.or(default),
@@ -170,16 +129,10 @@ impl Client {
             settlement: Settlement::default(),
         }
     }
-
-    fn settle_all_held(&mut self, channel: ChannelId) {
-        self.unreserve_all(channel);
-        // An open channel has no tag that `All` could miss.
-        _ = self.settle(channel, Selection::All, Verdict::Requeue);
-    }
 }
 
 impl Source {
-    pub(super) fn resume(&self, work: &mut crate::vhost::Work<'_>) {
+    pub(super) fn resume(&self, work: &mut Work<'_>) {
         if let Some(seat) = self.seat {
             self.queue.lock(work).resume(seat);
         }
@@ -188,30 +141,5 @@ impl Source {
     pub(super) fn take_settlement(&mut self) -> Settlement {
         self.unsettled -= self.settlement.count;
         std::mem::take(&mut self.settlement)
-    }
-}
-
-impl Channel {
-    #[inline]
-    pub(super) fn held_mut(&mut self, tag: u64) -> Option<&mut Held> {
-        self.held.peek_mut()?.get_mut(tag)
-    }
-
-    pub(super) fn end_stall(&mut self, due: &mut std::collections::VecDeque<u32>) {
-        if std::mem::take(&mut self.stalled) {
-            due.extend(&self.consumers);
-        }
-    }
-
-    /// Gives credit back to the window, and wakes the consumers that it had held up.
-    pub(super) fn release(
-        &self,
-        credits: u32,
-        sources: &slab::Slab<Source>,
-        work: &mut crate::vhost::Work<'_>,
-    ) {
-        if self.window.release(credits) {
-            self.consumers.iter().for_each(|id| sources[*id as usize].resume(work));
-        }
     }
 }

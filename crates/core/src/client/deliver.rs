@@ -3,9 +3,9 @@
 use std::task::Poll;
 
 use super::consume::Source;
+use super::held::{Held, Holding};
 use super::{ChannelId, Client, ConsumerId, Event, Pending, QueueHandle};
 use crate::message::Notable;
-use crate::numbered::Numbered;
 use crate::queue::entry::{NAMED, REDELIVERED, RETAIN, STORED};
 use crate::storage::Entry;
 use crate::{AckMode, Draft, Error, MemoryLevel, Message, Property, Qos, Timestamp, Value};
@@ -50,15 +50,6 @@ impl<'a> Delivery<'a> {
     }
 }
 
-/// A delivery that awaits its settlement.
-pub(super) struct Held {
-    pub(super) entry: Entry,
-    pub(super) source: u32,
-    /// An open transaction has settled it.
-    pub(super) reserved: bool,
-    timeout_at: Timestamp,
-}
-
 impl Client {
     /// Stop calling it when the output is full; the rest keeps until a later turn.
     #[inline(always)]
@@ -88,9 +79,10 @@ impl Client {
             _ => usual_limit.min(TIGHT_HELD_BYTES),
         };
         let channel = &mut self.channels[source.channel as usize];
-        if source.ack != AckMode::Never && channel.held_bytes > limit {
+        let held_bytes = channel.holding.peek().map_or(0, Holding::bytes);
+        if source.ack != AckMode::Never && held_bytes > limit {
             channel.stalled = true;
-            self.awaits_memory |= channel.held_bytes <= usual_limit;
+            self.awaits_memory |= held_bytes <= usual_limit;
             return Some(());
         }
         match self.work_now(|work| source.queue.lock(work).collect(seat)).0 {
@@ -132,9 +124,7 @@ impl Client {
             let timeout_at = source.timeout.map_or(Timestamp::NEVER, |timeout| self.now + timeout);
             self.timeout_at = self.timeout_at.min(timeout_at);
             source.unsettled += 1;
-            channel.held_bytes += entry.message.size();
-            let held = Held { entry, source: id, reserved: false, timeout_at };
-            &channel.held.get().push(channel.last_tag, held).entry.message
+            &channel.holding.get().push(channel.last_tag, entry, id, timeout_at).message
         } else {
             entry.forget(source.queue.id, changes);
             in_hand.insert(entry.message)
@@ -222,8 +212,7 @@ impl Client {
     pub(super) fn find_timeouts(&mut self) {
         self.timeout_at = Timestamp::NEVER;
         for (key, channel) in &self.channels {
-            let held = channel.held.peek().into_iter().flat_map(Numbered::values);
-            let Some(first) = held.min_by_key(|held| held.timeout_at) else { continue };
+            let Some(first) = channel.holding.peek().and_then(Holding::next_to_time_out) else { continue };
             if first.timeout_at > self.now {
                 self.timeout_at = self.timeout_at.min(first.timeout_at);
             } else {

@@ -40,7 +40,8 @@ pub(crate) struct Profile {
 pub(crate) struct Facts {
     pub(crate) protocol: &'static str,
     heartbeat_seconds: u32,
-    pub(crate) channels: SmallVec<[Arc<Window>; 1]>,
+    /// By channel id.
+    channels: SmallVec<[Option<Arc<Window>>; 1]>,
     pub(crate) blocked: bool,
     pub(super) presence: Presence,
     extras: OnDemand<Extras>,
@@ -54,6 +55,15 @@ struct Extras {
 }
 
 impl Facts {
+    pub(crate) fn channels(&self) -> impl Iterator<Item = &Arc<Window>> {
+        self.channels.iter().flatten()
+    }
+
+    pub(super) fn set_channel(&mut self, id: usize, window: Option<Arc<Window>>) {
+        self.channels.resize(self.channels.len().max(id + 1), None);
+        self.channels[id] = window;
+    }
+
     pub(crate) fn details(&self) -> ConnectionDetails {
         let properties = self.extras.peek().and_then(|extras| extras.properties.clone());
         ConnectionDetails { protocol: self.protocol, heartbeat_seconds: self.heartbeat_seconds, properties }

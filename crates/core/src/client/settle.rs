@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::consume::{Channel, Source};
+use super::channel::Channel;
+use super::consume::Source;
+use super::held::Holding;
 use super::{ChannelId, Client, DeliveryTag, Pending};
 use crate::Error;
-use crate::numbered::Numbered;
 use crate::queue::{Queue, Settlement};
 use crate::vhost::Work;
 
@@ -44,10 +45,10 @@ impl Client {
     pub fn has_unsettled(&self, channel: ChannelId) -> bool {
         self.channels
             .get(channel.0 as usize)
-            .is_some_and(|channel| channel.held.peek().is_some_and(|held| !held.is_empty()))
+            .is_some_and(|channel| channel.holding.peek().is_some_and(|held| !held.is_empty()))
     }
 
-    /// Calls `each` for the selected deliveries that no transaction has claimed.
+    /// Calls `each` for the selected deliveries that no transaction has claimed. It must settle or claim them.
     #[inline(always)]
     pub(super) fn select(
         &mut self,
@@ -55,28 +56,22 @@ impl Client {
         selection: Selection,
         mut each: impl FnMut(&mut Self, u64),
     ) -> Result<(), Error> {
+        let holding = self.channel(channel)?.holding.peek_mut();
         let last = match selection {
             Selection::All => u64::MAX,
-            Selection::One(DeliveryTag(tag)) | Selection::UpTo(DeliveryTag(tag)) => {
-                self.channel(channel)?
-                    .held_mut(tag)
-                    .filter(|held| !held.reserved)
-                    .ok_or(Error::UnknownTag(tag))?;
-                tag
-            }
+            Selection::One(DeliveryTag(tag)) | Selection::UpTo(DeliveryTag(tag)) => holding
+                .is_some_and(|holding| holding.is_free(tag))
+                .then_some(tag)
+                .ok_or(Error::UnknownTag(tag))?,
         };
         if let Selection::One(_) = selection {
             each(self, last);
             return Ok(());
         }
-        let mut from = 0;
-        while let Some((tag, held)) =
-            self.channel(channel)?.held.get().first_from(from).filter(|(tag, _)| *tag <= last)
+        while let Some(tag) = self.channel(channel)?.holding.peek_mut().and_then(Holding::first_free)
+            && tag <= last
         {
-            if !held.reserved {
-                each(self, tag);
-            }
-            from = tag + 1;
+            each(self, tag);
         }
         Ok(())
     }
@@ -84,8 +79,7 @@ impl Client {
     #[inline]
     pub(super) fn settle_one(&mut self, channel: ChannelId, tag: u64, verdict: Verdict) {
         let Some(channel) = self.channels.get_mut(channel.0 as usize) else { return };
-        let Some(held) = channel.held.get().remove(tag) else { return };
-        channel.held_bytes -= held.entry.message.size();
+        let Some(held) = channel.holding.get().remove(tag) else { return };
         let Source { settlement, queue, .. } = &mut self.sources[held.source as usize];
         let Pending { settled, changes, unreported, .. } = self.pending.get();
         if settlement.count == 0 {
@@ -97,17 +91,6 @@ impl Client {
             Verdict::Ack => held.entry.forget(queue.id, changes),
             Verdict::Requeue => settlement.returned.get().requeued.push(held.entry),
             Verdict::Reject => settlement.returned.get().rejected.push(held.entry),
-        }
-    }
-
-    pub(super) fn unreserve_all(&mut self, channel: ChannelId) {
-        if let Some(channel) = self.channels.get_mut(channel.0 as usize) {
-            channel
-                .held
-                .peek_mut()
-                .into_iter()
-                .flat_map(Numbered::values_mut)
-                .for_each(|held| held.reserved = false);
         }
     }
 }
@@ -149,7 +132,7 @@ pub(super) fn tell_queues(
     for (channel, credits) in credits {
         let channel = &mut channels[channel as usize];
         channel.release(credits, sources, work);
-        channel.held.release_if(Numbered::is_empty);
+        channel.holding.release_if(Holding::is_empty);
         channel.end_stall(due);
     }
 }

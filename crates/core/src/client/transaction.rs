@@ -84,8 +84,9 @@ impl Client {
 
     /// Tells whether it was reserved before.
     fn set_reserved(&mut self, channel: ChannelId, tag: u64, reserved: bool) -> bool {
-        let held = self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.held_mut(tag));
-        held.is_some_and(|held| std::mem::replace(&mut held.reserved, reserved))
+        let holding =
+            self.channels.get_mut(channel.0 as usize).and_then(|channel| channel.holding.peek_mut());
+        holding.is_some_and(|holding| holding.set_reserved(tag, reserved))
     }
 }
 

@@ -57,11 +57,11 @@ impl ConnectionView {
     }
 
     pub fn channel_count(&self) -> usize {
-        self.0.profile.lock().channels.len()
+        self.0.profile.lock().channels().count()
     }
 
     pub fn channels(&self) -> Vec<ChannelView> {
-        self.0.profile.lock().channels.iter().map(|window| ChannelView::new(window)).collect()
+        self.0.profile.lock().channels().map(|window| ChannelView::new(window)).collect()
     }
 
     /// Has its session tell the peer why, and close.

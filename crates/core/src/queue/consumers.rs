@@ -148,11 +148,26 @@ impl Seat {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Turn {
+    key: u32,
+    /// Tells its consumer from a later one in the same seat.
+    arrival: u64,
+}
+
+impl Turn {
+    #[inline]
+    fn seat(self, seats: &Slab<Seat>) -> Option<&Seat> {
+        seats.get(self.key as usize).filter(|seat| seat.arrival == self.arrival)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Consumers {
     pub(super) seats: Slab<Seat>,
-    /// Those that may have room, by falling priority. The first has the turn.
-    turns: VecDeque<u32>,
+    /// Those that may have room, by falling priority. The first has the turn. One that has left stays listed
+    /// until it is in the way, since a search for each would take long.
+    turns: VecDeque<Turn>,
     /// With a single active consumer: that one.
     active: Option<u32>,
 }
@@ -162,6 +177,7 @@ impl Consumers {
     pub(super) fn add(&mut self, consumer: Consumer, arrival: u64, single_active: bool) -> u32 {
         if self.seats.capacity() == 0 {
             self.seats.reserve_exact(1);
+            self.turns.reserve_exact(1);
         }
         let (outbox, tag) = Default::default();
         consumer.window.consumers.fetch_add(1, Ordering::Relaxed);
@@ -178,8 +194,8 @@ impl Consumers {
     pub(super) fn remove(&mut self, key: u32) -> Option<Seat> {
         let seat = self.seats.try_remove(key as usize)?;
         seat.consumer.window.consumers.fetch_sub(1, Ordering::Relaxed);
-        if seat.in_turn {
-            self.turns.retain(|other| *other != key);
+        if self.turns.len() > 2 * self.seats.len() {
+            self.turns.retain(|turn| turn.seat(&self.seats).is_some());
         }
         if self.active == Some(key) {
             let rank = |seat: &Seat| (std::cmp::Reverse(seat.consumer.priority), seat.arrival);
@@ -202,25 +218,30 @@ impl Consumers {
             return;
         };
         seat.in_turn = true;
-        let priority = seat.consumer.priority;
-        let goes_before = |other: &u32| self.seats[*other as usize].consumer.priority >= priority;
+        let (turn, priority, seats) =
+            (Turn { key, arrival: seat.arrival }, seat.consumer.priority, &self.seats);
+        while self.turns.pop_back_if(|last| last.seat(seats).is_none()).is_some() {}
+        let goes_before =
+            |other: &Turn| other.seat(seats).is_some_and(|seat| seat.consumer.priority >= priority);
         if self.turns.back().is_none_or(goes_before) {
-            self.turns.push_back(key);
+            self.turns.push_back(turn);
         } else {
-            self.turns.insert(self.turns.partition_point(goes_before), key);
+            let goes_after = |other: &Turn| other.seat(seats).is_some() && !goes_before(other);
+            self.turns.insert(self.turns.iter().position(goes_after).unwrap_or_default(), turn);
         }
     }
 
-    /// The consumer whose turn it is, and how many want turns.
+    /// The consumer whose turn it is, and at most how many want turns.
     #[inline]
     pub(super) fn current(&mut self) -> Option<(&mut Seat, usize)> {
-        Some((self.seats.get_mut(*self.turns.front()? as usize)?, self.turns.len()))
+        while self.turns.pop_front_if(|first| first.seat(&self.seats).is_none()).is_some() {}
+        Some((self.seats.get_mut(self.turns.front()?.key as usize)?, self.turns.len()))
     }
 
     /// Ends the current turn. A consumer without room gets no more until it is resumed.
     #[inline]
     pub(super) fn pass(&mut self, has_room: bool) {
-        let Some(key) = self.turns.pop_front() else { return };
+        let Some(Turn { key, .. }) = self.turns.pop_front() else { return };
         self.seats[key as usize].in_turn = false;
         if has_room {
             self.resume(key);

@@ -221,3 +221,35 @@ fn gets_that_are_requeued_together_come_back_at_once() {
     tags.into_iter().rev().for_each(|tag| f.settle(tag, Verdict::Requeue));
     assert_eq!(bodies(&f.deliveries()), ["1", "2", "3"]);
 }
+
+#[test]
+fn consumer_in_the_seat_of_one_that_left_gets_one_turn_at_the_end() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    let [a, b, c, d] = [(); 4].map(|()| f.consume(&queue, AckMode::Never, 0));
+    f.client.cancel(b);
+    let e = f.consume(&queue, AckMode::Never, 0);
+    f.client.cancel(d);
+    f.fill("q", &["1", "2", "3", "4", "5", "6"]);
+    let got = f.deliveries();
+    assert_eq!([a, c, e].map(|consumer| of(&got, consumer)), [["1", "4"], ["2", "5"], ["3", "6"]]);
+    f.client.close_channel(f.channel);
+    assert_eq!(queue.counts().consumers, 0);
+}
+
+#[test]
+fn cumulative_ack_covers_what_another_transaction_has_given_up() {
+    let mut f = Fixture::new();
+    let queue = f.queue("q", &[]);
+    f.fill("q", &["1", "2", "3", "4"]);
+    let tags: Vec<_> = (0..4).map(|_| f.get("q", AckMode::Always).unwrap().tag).collect();
+    let (mut aborted, mut committed) = (Transaction::default(), Transaction::default());
+    let channel = f.channel;
+    f.client.settle_in(&mut aborted, channel, Selection::One(tags[0]), Verdict::Ack).unwrap();
+    f.client.settle_in(&mut committed, channel, Selection::UpTo(tags[1]), Verdict::Ack).unwrap();
+    f.client.rollback(&mut aborted);
+    f.client.settle_in(&mut committed, channel, Selection::UpTo(tags[2]), Verdict::Ack).unwrap();
+    f.client.commit(&mut committed);
+    f.client.flush();
+    assert_eq!(queue.counts().unacknowledged, 1);
+}
