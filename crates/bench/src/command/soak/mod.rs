@@ -24,10 +24,11 @@ use crate::report::{Format, grouped, row};
 
 const TICK: Duration = Duration::from_millis(20);
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
-/// The restarts after each stretch.
-const SIGNALS: [Signal; 4] = [Signal::KILL, Signal::TERM, Signal::KILL, Signal::KILL];
-/// Before a restart no subscriber reads for this long, so that confirmed messages exist only in the broker.
-const PILE_UP: Duration = Duration::from_secs(3);
+/// The restarts after each stretch, and whether subscribers stop reading before, so that confirmed messages exist
+/// only in the broker.
+const RESTARTS: [(Signal, bool); 4] =
+    [(Signal::KILL, true), (Signal::TERM, true), (Signal::KILL, false), (Signal::KILL, true)];
+const BETWEEN_RESTARTS: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
@@ -103,8 +104,8 @@ impl Args {
             let stretch = Stretch::new(samples);
             eprintln!("stretch {number}: {stretch}");
             outcome.stretches.push(stretch);
-            for signal in SIGNALS {
-                soak.run_for(PILE_UP, true)?;
+            for (signal, piling_up) in RESTARTS {
+                soak.run_for(BETWEEN_RESTARTS, piling_up)?;
                 soak.stop(signal)?;
                 soak.daemon = self.start(addresses)?;
                 outcome.restarts += 1;
@@ -148,6 +149,7 @@ impl Soak<'_> {
 
     /// Goes on until all that was confirmed on earlier connections has arrived.
     fn catch_up(&mut self) -> Result<()> {
+        self.streams.iter_mut().for_each(Stream::call_due);
         let begun = Instant::now();
         while let Some(stream) = self.streams.iter().find(|stream| stream.missing() > 0) {
             ensure!(

@@ -76,13 +76,20 @@ pub(super) struct Stream<'a> {
     fleet: Fleet<'a>,
     /// How many messages the broker confirmed on each earlier connection.
     confirmed: Vec<u64>,
+    /// On how many of those connections they are due.
+    due: usize,
     connected: Instant,
 }
 
 impl<'a> Stream<'a> {
     pub(super) fn open(plan: &'a Plan<'a>) -> Result<Self> {
-        let mut stream =
-            Self { plan, fleet: Fleet::new(&plan.load)?, confirmed: Vec::new(), connected: Instant::now() };
+        let mut stream = Self {
+            plan,
+            fleet: Fleet::new(&plan.load)?,
+            confirmed: Vec::new(),
+            due: 0,
+            connected: Instant::now(),
+        };
         stream.connect()?;
         Ok(stream)
     }
@@ -135,10 +142,15 @@ impl<'a> Stream<'a> {
         while let Ok(true) = self.fleet.turn(Duration::ZERO) {}
     }
 
-    /// Messages that were confirmed on earlier connections and have not arrived.
+    /// Makes all that was confirmed on earlier connections due.
+    pub(super) fn call_due(&mut self) {
+        self.due = self.confirmed.len();
+    }
+
+    /// Messages that are due and have not arrived.
     pub(super) fn missing(&self) -> u64 {
         let ledger = &self.fleet.tally.ledger;
-        self.confirmed
+        self.confirmed[..self.due]
             .iter()
             .enumerate()
             .map(|(connection, &count)| ledger.missing(connection, 0..count))
@@ -147,7 +159,7 @@ impl<'a> Stream<'a> {
 
     pub(super) fn add_to(&self, count: &mut Count) {
         let ledger = &self.fleet.tally.ledger;
-        count.confirmed += self.confirmed.iter().sum::<u64>();
+        count.confirmed += self.confirmed[..self.due].iter().sum::<u64>();
         count.missing += self.missing();
         count.delivered += ledger.delivered();
         count.duplicated += ledger.faults().duplicated;

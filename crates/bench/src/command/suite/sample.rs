@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::catalogue::Job;
@@ -84,6 +84,7 @@ pub(super) fn take(job: Job, load: &Load, Target { from, to, pid }: Target) -> R
 }
 
 fn rate(report: &Report) -> Result<Sample> {
+    ensure!(report.measured.rate > 0.0, "nothing was delivered in the measured time");
     let churn = report.meanwhile.churn_rate.map(|rate| format!(" ({} devices/s)", grouped(rate)));
     Sample::new(report.measured.rate, grouped(report.measured.rate) + &churn.unwrap_or_default(), report)
 }
