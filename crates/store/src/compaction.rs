@@ -59,7 +59,7 @@ impl Volume {
         let mut compaction = match self.compaction.take() {
             Some(compaction) => compaction,
             None => {
-                let cursor = Cursor::open(&*self.log.disk, &self.log.kind.name(start), start)?;
+                let cursor = Cursor::segment(&*self.log.disk, self.log.kind, start)?;
                 Compaction { cursor, next_frame: start }
             }
         };

@@ -11,7 +11,10 @@ pub(crate) const UNFINISHED: &str = "unfinished";
 
 /// One flat folder. Changes to its names are durable only after [`Disk::sync`].
 pub(crate) trait Disk: Send + Sync {
-    fn path(&self, name: &str) -> PathBuf;
+    fn folder(&self) -> PathBuf;
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder().join(name)
+    }
     /// Names and lengths.
     fn list(&self) -> Result<Vec<(String, u64)>>;
     fn open(&self, name: &str, access: Access) -> Result<Box<dyn File>>;

@@ -1,7 +1,7 @@
 //! What can go wrong with a data folder, and what to do about it.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crossmq_core::storage::StorageError;
 use rustix::io::Errno;
@@ -61,4 +61,8 @@ impl From<Error> for StorageError {
     fn from(error: Error) -> Self {
         Self(error.to_string().into())
     }
+}
+
+pub(crate) fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::Io { action, path: path.into(), cause }
 }

@@ -11,7 +11,7 @@ use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 use rustix::io::Errno;
 
 use crate::disk::{Access, Disk, File};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, failed};
 use crate::stats::SyncTimes;
 
 /// Readers in other processes hold a shared lock on this file, and the owner removes no segment meanwhile.
@@ -87,8 +87,8 @@ impl Folder {
 }
 
 impl Disk for Folder {
-    fn path(&self, name: &str) -> PathBuf {
-        self.path.join(name)
+    fn folder(&self) -> PathBuf {
+        self.path.clone()
     }
 
     fn list(&self) -> Result<Vec<(String, u64)>> {
@@ -127,11 +127,13 @@ impl Disk for Folder {
 
     fn allocate(&self, name: &str, bytes: u64) -> Result<()> {
         let file = self.file(name, Access::Create)?;
-        // An allocation that fails would first take all the space there is.
+        // An allocation that fails would first take all the space there is. Some file systems state no size.
         fstatvfs(&file.handle)
-            .and_then(|space| match space.f_bavail.saturating_mul(space.f_frsize) < bytes {
-                true => Err(Errno::NOSPC),
-                false => fallocate(&file.handle, FallocateFlags::empty(), 0, bytes),
+            .and_then(|space| {
+                match space.f_blocks > 0 && space.f_bavail.saturating_mul(space.f_frsize) < bytes {
+                    true => Err(Errno::NOSPC),
+                    false => fallocate(&file.handle, FallocateFlags::empty(), 0, bytes),
+                }
             })
             .map_err(|errno| failed("allocate", &file.path)(errno.into()))
     }
@@ -187,8 +189,4 @@ fn try_lock(handle: fs::File, path: &Path) -> Result<Option<Lock>> {
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(cause)) => Err(failed("lock", path)(cause)),
     }
-}
-
-pub(crate) fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::Io { action, path: path.into(), cause }
 }

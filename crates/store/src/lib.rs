@@ -13,7 +13,8 @@ mod log;
 mod read;
 mod recovery;
 mod reserve;
-#[cfg(test)]
+mod segments;
+#[cfg(any(test, feature = "fuzzing"))]
 mod simulation;
 mod stats;
 mod store;
@@ -22,5 +23,7 @@ mod volume;
 pub use engine::Options;
 pub use error::Error;
 pub use inspect::{Report, backup, check, salvage};
+#[cfg(feature = "fuzzing")]
+pub use simulation::sample as fuzzing;
 pub use stats::Stats;
 pub use store::Store;

@@ -1,4 +1,4 @@
-//! Reads blobs by their places, and with them the entries of a list.
+//! Reads the entries of a list: chosen on the writing thread, and fetched on another.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,50 +7,11 @@ use crossmq_core::Message;
 use crossmq_core::storage::{Entry, ListId};
 
 use crate::disk::{Disk, Kind};
-use crate::error::{Error, Result};
-use crate::format::{Cursor, Place, Slot};
+use crate::error::Result;
+use crate::format::Slot;
 use crate::index::Lease;
+use crate::segments::Segments;
 use crate::volume::Volume;
-
-/// Reading over a gap of this size is cheaper than a second system call.
-const MAX_GAP_BYTES: u64 = 4 << 10;
-const MAX_RUN_BYTES: u64 = 256 << 10;
-
-/// Gives `each` the contents of the blob of each item in turn, or the reason why they cannot be had.
-/// `starts` are those of the segments, in order.
-pub(crate) fn read_blobs<T>(
-    (disk, kind, starts): (&dyn Disk, Kind, &[u64]),
-    items: &[T],
-    place_of: impl Fn(&T) -> Place,
-    mut each: impl FnMut(&T, Result<&[u8]>) -> Result<()>,
-) -> Result<()> {
-    let segment_of = |item: &T| {
-        let begun = starts.partition_point(|&start| start <= place_of(item).address);
-        begun.checked_sub(1).map_or(0, |at| starts[at])
-    };
-    for mut items in items.chunk_by(|a, b| segment_of(a) == segment_of(b)) {
-        let start = segment_of(&items[0]);
-        let mut cursor = match Cursor::open(disk, &kind.name(start), start) {
-            Err(Error::Missing { path }) => {
-                items.iter().try_for_each(|item| each(item, Err(Error::Missing { path: path.clone() })))?;
-                continue;
-            }
-            cursor => cursor?,
-        };
-        while let Some(first) = items.first().map(&place_of) {
-            let is_near = |pair: &&[T]| {
-                let (last, next) = (place_of(&pair[0]), place_of(&pair[1]));
-                (last.address..last.end() + MAX_GAP_BYTES).contains(&next.address)
-                    && next.end() - first.address <= MAX_RUN_BYTES
-            };
-            let (run, rest) = items.split_at(1 + items.windows(2).take_while(is_near).count());
-            let through = place_of(&run[run.len() - 1]).end();
-            run.iter().try_for_each(|item| each(item, cursor.blob(place_of(item), through)))?;
-            items = rest;
-        }
-    }
-    Ok(())
-}
 
 /// The entries that answer a read. It keeps their segments in place, and can be carried out on any thread.
 pub(crate) struct Plan {
@@ -100,24 +61,15 @@ impl Plan {
     pub(crate) fn read(&self) -> Result<Vec<Entry>> {
         let mut entries = Vec::with_capacity(self.parts.iter().map(|part| part.slots.len()).sum());
         for Part { kind, slots, leases } in &self.parts {
-            let starts: Vec<u64> = leases.iter().map(|lease| **lease).collect();
-            read_blobs(
-                (&*self.disk, *kind, &starts),
-                slots,
-                |slot| slot.place,
-                |slot, contents| {
-                    let message = Message::decode(contents?).ok_or_else(|| {
-                        let start = starts
-                            .iter()
-                            .rfind(|&&start| start <= slot.place.address)
-                            .map_or(0, |&start| start);
-                        let (path, offset) = (self.disk.path(&kind.name(start)), slot.place.address - start);
-                        Error::Damaged { path, offset, problem: "a message is malformed" }
-                    })?;
-                    entries.push(Entry { message, sequence: slot.sequence, marks: slot.marks });
-                    Ok(())
-                },
-            )?;
+            let starts = leases.iter().map(|lease| **lease).collect();
+            let segments = Segments { disk: &*self.disk, kind: *kind, starts };
+            let decode = |slot: &Slot, contents: Result<&[u8]>| {
+                let message = Message::decode(contents?)
+                    .ok_or_else(|| segments.damaged(slot.place, "a message is malformed"))?;
+                entries.push(Entry { message, sequence: slot.sequence, marks: slot.marks });
+                Ok(())
+            };
+            segments.read(slots, |slot| slot.place, decode)?;
         }
         entries.sort_by_key(|entry| entry.sequence);
         Ok(entries)

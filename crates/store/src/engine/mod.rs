@@ -92,17 +92,15 @@ impl Engine {
         }
         self.upkeep.note(!inbox.appends.is_empty() || !inbox.reads.is_empty(), tick);
         let before = self.written_bytes();
-        while let Err(error) = self.commit(inbox, outbox, tick) {
-            if !error.is_shortage() {
-                return Err(error);
-            }
-            if !self.spend_reserve(&error) {
+        match self.commit_with_reserve(inbox, outbox, tick) {
+            Err(error) if error.is_shortage() => {
                 if self.stall.is_none() {
                     tracing::error!("{error}; nothing is confirmed until that is over");
                 }
                 self.stall = Some(error.into());
                 return Ok(Rest::UntilTick);
             }
+            committed => committed?,
         }
         if self.stall.take().is_some() {
             tracing::info!("the data folder can be written again");
@@ -110,10 +108,10 @@ impl Engine {
         self.keep_up(self.written_bytes() - before)
     }
 
-    /// Commits what is left, and leaves the folder so that the next start has nothing to replay.
+    /// Commits what is left, and leaves the folder so that the next start has nothing to replay. The reserve
+    /// stays, so that other programs cannot take its space meanwhile.
     pub(crate) fn close(mut self, inbox: &mut Inbox, outbox: &mut impl Outbox) -> Result<()> {
-        self.release_reserve()?;
-        self.commit(inbox, outbox, true)?;
+        self.commit_with_reserve(inbox, outbox, true)?;
         match self.stored.log.seal().and_then(|()| self.checkpoint_now()) {
             // Everything is safe in the log.
             Err(error) if error.is_shortage() => Ok(()),
@@ -128,6 +126,18 @@ impl Engine {
 
     pub(crate) fn disk_bytes(&self) -> u64 {
         self.stored.disk_bytes() + self.spilled.disk_bytes() + self.upkeep.disk_bytes()
+    }
+
+    fn commit_with_reserve(
+        &mut self,
+        inbox: &mut Inbox,
+        outbox: &mut impl Outbox,
+        must_sync: bool,
+    ) -> Result<()> {
+        match self.commit(inbox, outbox, must_sync) {
+            Err(error) if self.spend_reserve(&error) => self.commit(inbox, outbox, must_sync),
+            committed => committed,
+        }
     }
 
     fn commit(&mut self, inbox: &mut Inbox, outbox: &mut impl Outbox, must_sync: bool) -> Result<()> {

@@ -7,8 +7,7 @@ use crossmq_core::storage::{Position, Recovered};
 use super::{Engine, Options, Upkeep};
 use crate::checkpoint::Manifest;
 use crate::disk::{Access, Disk, File, Kind, NEXT_CHECKPOINT, RESERVE};
-use crate::error::Result;
-use crate::folder::failed;
+use crate::error::{Result, failed};
 use crate::format::{FrameBuilder, Stamp};
 use crate::index::Index;
 use crate::log::Log;
@@ -27,13 +26,16 @@ impl Engine {
         disk.sync()?;
         let frame = FrameBuilder::new(recovery.manifest.stamp, recovery.end);
         let stored = Volume::new(Log::new(disk.clone(), Kind::Stored, options, last, frame), recovery.index);
-        Ok((Self::new(stored, &recovery.manifest)?, recovered))
+        let mut engine = Self::new(stored, &recovery.manifest)?;
+        // Before any publisher can use up its space.
+        engine.adjust_reserve()?;
+        Ok((engine, recovered))
     }
 
     pub(crate) fn create(disk: &Arc<dyn Disk>, options: Options) -> Result<Self> {
         let mut stamp = Stamp::default();
         getrandom::fill(&mut stamp).map_err(|cause| {
-            failed("draw a random number for", &disk.path(""))(std::io::Error::other(cause.to_string()))
+            failed("draw a random number for", &disk.folder())(std::io::Error::other(cause.to_string()))
         })?;
         let stored = empty_volume(disk, Kind::Stored, options, stamp)?;
         disk.sync()?;

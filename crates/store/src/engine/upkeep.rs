@@ -120,13 +120,19 @@ impl Engine {
         Ok(worked)
     }
 
-    fn finish_round(&mut self) -> Result<()> {
+    /// Holds a reserve while there is enough data for consumers to free a segment.
+    pub(super) fn adjust_reserve(&mut self) -> Result<()> {
         let segment_bytes = self.stored.log.options.segment_bytes;
         if self.stored.disk_bytes() + self.spilled.disk_bytes() > segment_bytes {
             self.upkeep.reserve.acquire(&*self.stored.log.disk, RESERVE_SEGMENTS * segment_bytes);
         } else if self.upkeep.quiet || self.upkeep.shortage().is_some() {
-            self.release_reserve()?;
+            self.upkeep.reserve.release(&*self.stored.log.disk)?;
         }
+        Ok(())
+    }
+
+    fn finish_round(&mut self) -> Result<()> {
+        self.adjust_reserve()?;
         if self.upkeep.quiet {
             self.stored.log.seal()?;
             self.stored.shrink();
@@ -184,10 +190,6 @@ impl Engine {
 
     pub(super) fn spend_reserve(&mut self, cause: &Error) -> bool {
         self.upkeep.reserve.spend(&*self.stored.log.disk, cause)
-    }
-
-    pub(super) fn release_reserve(&mut self) -> Result<()> {
-        self.upkeep.reserve.release(&*self.stored.log.disk)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::frame::{BAD_BLOB, Header, take_blob};
 use super::{Frame, HEADER_BYTES, Place, Stamp};
-use crate::disk::{Access, Disk, File};
+use crate::disk::{Access, Disk, File, Kind};
 use crate::error::{Error, Result};
 
 const READ_AHEAD_BYTES: usize = 256 << 10;
@@ -25,6 +25,10 @@ impl Cursor {
         let (file, path) = (disk.open(name, Access::Read)?, disk.path(name));
         let end = start + file.len()?;
         Ok(Self { file, path, start, end, buffer: Vec::new(), buffer_start: start, buffer_end: start })
+    }
+
+    pub(crate) fn segment(disk: &dyn Disk, kind: Kind, start: u64) -> Result<Self> {
+        Self::open(disk, &kind.name(start), start)
     }
 
     pub(crate) fn start(&self) -> u64 {

@@ -173,8 +173,8 @@ fn failure(name: &str, errno: Errno) -> Error {
 }
 
 impl Disk for SimDisk {
-    fn path(&self, name: &str) -> PathBuf {
-        name.into()
+    fn folder(&self) -> PathBuf {
+        PathBuf::new()
     }
 
     fn list(&self) -> Result<Vec<(String, u64)>> {

@@ -1,8 +1,12 @@
 //! Runs the engine on a faulty disk, and holds every recovery against the model.
 //!
 //! `CROSSMQ_SIMULATION_SEEDS` sets the number of seeds.
+#![cfg_attr(not(test), allow(dead_code, clippy::unwrap_used))]
 
 mod disk;
+#[cfg(feature = "fuzzing")]
+pub mod sample;
+#[cfg(test)]
 mod scenarios;
 mod traffic;
 

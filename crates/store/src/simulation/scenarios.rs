@@ -105,15 +105,45 @@ fn a_change_that_nobody_waits_for_is_written_at_once_and_synced_at_the_next_tick
     assert_eq!(disk.state().confirmed, 2);
 }
 
-#[test]
-fn consumers_can_empty_a_full_disk() {
-    let (mut node, disk) = start();
+/// Publishes until the engine asks publishers to stop, and gives the number of messages.
+fn fill_disk(node: &mut Node, disk: &SimDisk) -> u64 {
     disk.state().capacity_bytes = 10 * SEGMENT_BYTES;
     let mut count = 0;
     while node.engine.shortage().is_none() {
         node.append(vec![store(count..count + 1)]);
         count += 1;
     }
+    count
+}
+
+#[test]
+fn publishers_stay_held_back_after_a_restart_on_a_full_disk() {
+    let (mut node, disk) = start();
+    let count = fill_disk(&mut node, &disk);
+    let running = Store::start(Node::open(&disk, OPTIONS).unwrap().0.engine, None, Arc::default()).unwrap();
+    assert_eq!(running.poll_room(Waker::noop()), Poll::Pending);
+    running.append(vec![remove(0..count)]);
+    wait(|waker| running.poll_room(waker));
+}
+
+#[test]
+fn consumers_can_empty_a_disk_that_was_filled_during_a_stop() {
+    let (mut node, disk) = start();
+    node.append(vec![store(0..100)]);
+    node.idle().unwrap();
+    node.engine.close(&mut node.inbox, &mut node.results).unwrap();
+    let used_bytes = disk.state().used_bytes();
+    disk.state().capacity_bytes = used_bytes;
+    let mut node = Node::open(&disk, OPTIONS).unwrap().0;
+    node.append(vec![remove(0..100)]);
+    node.idle().unwrap();
+    assert!(disk.state().used_bytes() < SEGMENT_BYTES);
+}
+
+#[test]
+fn consumers_can_empty_a_full_disk() {
+    let (mut node, disk) = start();
+    let count = fill_disk(&mut node, &disk);
     assert_eq!(node.read_all(LIST).unwrap().len() as u64, count);
     (0..count / 2).for_each(|sequence| node.append(vec![remove(sequence..sequence + 1)]));
     node.idle().unwrap();

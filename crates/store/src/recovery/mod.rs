@@ -2,17 +2,16 @@
 //!
 //! The decision table is in `docs/storage.md`.
 
+mod stock;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
 
-use crossmq_core::storage::{ListId, Recovered, RecoveredList};
-
 use crate::checkpoint::{self, Manifest};
-use crate::disk::{CHECKPOINT, Disk, Kind, UNFINISHED};
+use crate::disk::{Disk, Kind, UNFINISHED};
 use crate::error::{Error, Result};
 use crate::format::{Cursor, Role, take};
-use crate::index::{Claim, Index, List};
-use crate::read::read_blobs;
+use crate::index::Index;
 
 /// Decides whether damage ends the recovery.
 pub(crate) type OnDamage<'a> = &'a mut dyn FnMut(Error) -> Result<()>;
@@ -83,15 +82,10 @@ impl<'a> Recovery<'a> {
         Ok(Some(recovery))
     }
 
-    pub(crate) fn starts(&self) -> Vec<u64> {
-        self.known.iter().copied().collect()
-    }
-
     fn replay(&mut self, on_damage: OnDamage<'_>) -> Result<()> {
         loop {
             self.known.insert(self.last_segment);
-            let exit = match Cursor::open(self.disk, &Kind::Stored.name(self.last_segment), self.last_segment)
-            {
+            let exit = match Cursor::segment(self.disk, Kind::Stored, self.last_segment) {
                 Ok(mut cursor) => self.replay_segment(&mut cursor, on_damage)?,
                 // Without a checkpoint, a lost segment cannot be told from one that was rightly removed.
                 Err(Error::Missing { .. }) if self.rebuilt => Exit::Lost,
@@ -169,72 +163,18 @@ impl<'a> Recovery<'a> {
     fn following_segment(&self) -> Option<u64> {
         self.present.range(self.last_segment + 1..).next().map(|(&start, _)| start)
     }
-
-    /// Counts what is live in each segment, makes sure that it is there, and reads the records' values.
-    pub(crate) fn take_stock(&mut self) -> Result<Recovered> {
-        let starts = self.starts();
-        let Index { lists, records, usage, .. } = &mut self.index;
-        for pair in starts.windows(2) {
-            usage.push(pair[0], self.present.get(&pair[0]).map_or(0, |&len| len.min(pair[1] - pair[0])));
-        }
-        usage.push(self.last_segment, 0);
-
-        let mut cut_off = None;
-        let summarise = |(&id, list): (&ListId, &List)| {
-            let (first, delivered_below) = (list.slots_from(0).next()?.sequence, list.delivered_below);
-            let (mut count, mut body_bytes, mut end) = (0, 0, 0);
-            for slot in list.slots_from(0) {
-                usage.add(Claim::entry(&slot));
-                if let Some(segment) = usage.segment_at(slot.place.address)
-                    && segment.start != self.last_segment
-                    && slot.place.end() > segment.start + segment.len
-                {
-                    cut_off = Some((segment.start, segment.len));
-                }
-                (count, body_bytes, end) = (count + 1, body_bytes + slot.body_bytes(), slot.sequence + 1);
-            }
-            Some(RecoveredList {
-                list: id,
-                range: first..end.max(delivered_below),
-                count,
-                body_bytes,
-                delivered_below,
-            })
-        };
-        let lists = lists.iter().filter_map(summarise).collect();
-        if let Some((start, len)) = cut_off {
-            let cursor = Cursor::open(self.disk, &Kind::Stored.name(start), start)?;
-            return Err(cursor.damaged(start + len, "the file ends early"));
-        }
-
-        let mut places: Vec<_> = records.iter().map(|(key, &place)| (place, &**key)).collect();
-        places.sort_unstable_by_key(|(place, _)| place.address);
-        let mut records = Vec::with_capacity(places.len());
-        read_blobs(
-            (self.disk, Kind::Stored, &starts),
-            &places,
-            |record| record.0,
-            |&(place, key), value| {
-                usage.add(Claim::record(key, place));
-                records.push((key.to_vec(), value?.to_vec()));
-                Ok(())
-            },
-        )?;
-        usage.segments.retain(|segment| segment.len > 0 || segment.start == self.last_segment);
-        Ok(Recovered { records, lists })
-    }
 }
 
 /// Stands in for a lost checkpoint: replay starts at the oldest segment.
 fn guess_manifest(disk: &dyn Disk, present: &BTreeMap<u64, u64>) -> Result<Manifest> {
     let first = present.keys().next().map_or(0, |&start| start);
     for &start in present.keys() {
-        let mut cursor = Cursor::open(disk, &Kind::Stored.name(start), start)?;
+        let mut cursor = Cursor::segment(disk, Kind::Stored, start)?;
         if let Some(stamp) = take(&mut cursor.bytes(start, 8, 0)?)
             && cursor.find_header(stamp, start)?.is_some()
         {
             return Ok(Manifest { stamp, replay_segment: first, replay_from: first, ..Manifest::default() });
         }
     }
-    Err(Error::NoData { path: disk.path(CHECKPOINT).with_file_name("") })
+    Err(Error::NoData { path: disk.folder() })
 }
