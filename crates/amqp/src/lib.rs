@@ -6,6 +6,8 @@
 mod class;
 mod connection;
 mod exception;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod mapping;
 mod session;
 mod settings;

@@ -12,6 +12,8 @@ mod codec;
 mod connection;
 mod failure;
 mod filter;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod groups;
 mod incoming;
 mod leases;

@@ -2,6 +2,8 @@
 
 mod buffer;
 mod connection;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gather;
 mod input;
 mod listener;

@@ -4,12 +4,14 @@ mod codec;
 mod connection;
 mod destination;
 mod error;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod handshake;
 mod heartbeat;
 mod mapping;
 mod oversight;
 mod session;
-#[cfg(test)]
+#[cfg(any(test, feature = "fuzzing"))]
 mod testing;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,5 @@
 //! A client's view of the broker's output, written apart from the codec so that each checks the other.
+#![allow(clippy::unwrap_used)]
 
 use crate::codec::Version;
 
@@ -18,6 +19,7 @@ impl Parsed {
     }
 
     /// The headers as `name:value`, in order.
+    #[cfg(test)]
     pub(crate) fn lines(&self) -> Vec<String> {
         let text = |bytes| String::from_utf8_lossy(bytes);
         self.headers.iter().map(|(name, value)| format!("{}:{}", text(name), text(value))).collect()
