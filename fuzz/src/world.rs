@@ -105,6 +105,8 @@ impl World {
         self.storage.finish_syncs(Ok(()));
         self.broker.set_pressure(Pressure::default(), self.now());
         self.settle();
+        // A paused publisher is not woken, but looks again a little later.
+        self.pass(Duration::from_millis(250));
         for at in 0..self.links.len() {
             self.links[at].assert_idle();
             self.settle();
