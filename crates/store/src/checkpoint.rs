@@ -37,6 +37,12 @@ impl Manifest {
         FIXED_BYTES + self.segments.len() * 8 + 4
     }
 
+    /// No file is longer than a signed offset can say.
+    fn is_in_order(&self) -> bool {
+        let addresses = [self.replay_segment, self.replay_from, self.synced, i64::MAX as u64];
+        self.segments.iter().chain(&addresses).is_sorted()
+    }
+
     fn encode(&self) -> Vec<u8> {
         let mut out = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
         out.extend(crc32fast::hash(&out).to_le_bytes());
@@ -84,10 +90,13 @@ pub(crate) fn load(disk: &dyn Disk) -> Result<(Manifest, Index)> {
     let len = Manifest::claimed_len(head).unwrap_or(0);
     let manifest = Manifest::decode(cursor.bytes(0, len, 0)?)
         .ok_or_else(|| cursor.damaged(0, "the manifest does not match its checksum"))?;
+    if !manifest.is_in_order() {
+        return Err(cursor.damaged(0, "the manifest's addresses are out of order"));
+    }
     let (mut index, mut address) = (Index::default(), manifest.len() as u64);
     while address < manifest.file_bytes {
         let frame = cursor.frame(manifest.stamp, address)?;
-        frame.for_each_op(|op| index.apply(&op))?;
+        frame.for_each_op_about(0..manifest.synced, |op| index.apply(&op))?;
         address = frame.header.end();
     }
     index.applied = 0;

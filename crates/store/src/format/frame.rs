@@ -2,6 +2,7 @@
 //!
 //! A blob is a message or a record's value. It has a checksum of its own, so that it can be read alone.
 
+use std::ops::Range;
 use std::path::Path;
 
 use crc32fast::Hasher;
@@ -109,8 +110,15 @@ pub(crate) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
+    /// In a log, an operation names only blobs of its own frame.
     pub(crate) fn for_each_op(&self, each: impl FnMut(Op<'_>)) -> Result<()> {
-        op::decode(self.ops, each).ok_or_else(|| self.damaged(self.blobs.len(), "an operation is malformed"))
+        let start = self.header.address + HEADER_BYTES as u64;
+        self.for_each_op_about(start..start + self.header.blobs_bytes, each)
+    }
+
+    pub(crate) fn for_each_op_about(&self, addresses: Range<u64>, each: impl FnMut(Op<'_>)) -> Result<()> {
+        op::decode(self.ops, addresses, each)
+            .ok_or_else(|| self.damaged(self.blobs.len(), "an operation is malformed"))
     }
 
     pub(crate) fn verify_blobs(&self) -> Result<()> {

@@ -37,6 +37,22 @@ pub(crate) enum Op<'a> {
     },
 }
 
+impl Op<'_> {
+    /// Whether its blobs lie at these addresses, and its entries have numbers that a range can hold.
+    fn is_within(&self, addresses: &Range<u64>) -> bool {
+        let holds = |place: Place| {
+            addresses.contains(&place.address) && place.span() as u64 <= addresses.end - place.address
+        };
+        match *self {
+            Self::Insert { slots, .. } => {
+                slots.iter().all(|slot| holds(slot.place) && slot.sequence < u64::MAX)
+            }
+            Self::Put { place, .. } => holds(place),
+            _ => true,
+        }
+    }
+}
+
 /// What the index knows about one entry of a list.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Slot {
@@ -164,11 +180,11 @@ impl Encoder {
     }
 }
 
-/// `None` if the bytes are not what an [`Encoder`] wrote.
-pub(super) fn decode(mut bytes: &[u8], mut each: impl FnMut(Op<'_>)) -> Option<()> {
+/// `None` if the bytes are not what an [`Encoder`] wrote about blobs at these addresses.
+pub(super) fn decode(mut bytes: &[u8], addresses: Range<u64>, mut each: impl FnMut(Op<'_>)) -> Option<()> {
     let (input, mut previous, mut slots) = (&mut bytes, Slot::default(), Vec::new());
     while !input.is_empty() {
-        each(match number(input)? {
+        let op = match number(input)? {
             INSERT => {
                 let list = ListId(number(input)?);
                 slots.clear();
@@ -194,7 +210,8 @@ pub(super) fn decode(mut bytes: &[u8], mut each: impl FnMut(Op<'_>)) -> Option<(
             }
             DELETE => Op::Delete { key: key(input)? },
             _ => return None,
-        });
+        };
+        each(op.is_within(&addresses).then_some(op)?);
     }
     Some(())
 }

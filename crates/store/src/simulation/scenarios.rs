@@ -9,6 +9,8 @@ use crossmq_core::storage::{Change, Entry, ListId, Marks, Position, Storage, Sto
 use super::disk::SimDisk;
 use super::traffic::message;
 use super::{Node, Rest};
+use crate::disk::{Access, CHECKPOINT, Disk};
+use crate::format::{Op, Place, Slot};
 use crate::{Options, Store};
 
 const SEGMENT_BYTES: usize = 32 << 10;
@@ -187,6 +189,34 @@ fn a_checkpoint_found_at_start_is_made_durable_before_segments_are_removed() {
         let crash = disk.state().power_cut();
         assert_eq!(Node::open(&crash, OPTIONS).unwrap().1.lists, []);
     }
+}
+
+#[test]
+fn an_entry_that_cannot_be_is_refused_in_the_log_and_in_the_checkpoint() {
+    for (address, sequence, closes) in
+        [(1 << 20, 1, false), (1 << 20, 1, true), (u64::MAX, 1, false), (52, u64::MAX, true)]
+    {
+        let (mut node, disk) = start();
+        let slot = Slot { sequence, place: Place { address, size: 1 }, ..Slot::default() };
+        node.engine.stored.record(&Op::Insert { list: ListId(2), slots: &[slot] });
+        node.append(vec![store(0..1)]);
+        if closes {
+            node.engine.close(&mut node.inbox, &mut node.results).unwrap();
+        }
+        let refusal = Node::open(&disk, OPTIONS).err().unwrap().to_string();
+        assert!(refusal.contains("an operation is malformed"), "{refusal}");
+    }
+}
+
+#[test]
+fn a_checkpoint_that_starts_replay_before_its_segment_is_refused() {
+    let (_, disk) = start();
+    let (file, mut manifest) = (disk.open(CHECKPOINT, Access::Write).unwrap(), [0; 72]);
+    file.read(0, &mut manifest).unwrap();
+    manifest[24] = 1;
+    file.write(0, &[&manifest[..], &crc32fast::hash(&manifest).to_le_bytes()].concat()).unwrap();
+    let refusal = Node::open(&disk, OPTIONS).err().unwrap().to_string();
+    assert!(refusal.contains("out of order"), "{refusal}");
 }
 
 struct Signal(mpsc::Sender<()>);
