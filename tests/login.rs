@@ -27,7 +27,7 @@ async fn each_kind_of_secret_logs_in_and_stays_out_of_the_log() {
         user("fleet", "mosquitto_file = 'passwd'"),
     ];
     let mut daemon = Daemon::new(&format!("log.level = 'trace'\n{}", config.concat()));
-    daemon.set("THE_SECRET", "test12");
+    daemon.set("THE_SECRET", "test12\r");
     daemon.set("CROSSMQ_USERS__DOCKER__PASSWORD", "test12");
     daemon.set("CROSSMQ_USERS__DOCKER__TAGS", "administrator");
     fs::write(daemon.path("secret"), "test12\r\n").unwrap();

@@ -108,7 +108,9 @@ fn logins(name: &str, users: &Users) -> Result<Vec<(String, Option<PasswordHash>
         (None, Some(variable), None, None, None) => {
             let password =
                 env::var_os(variable).with_context(|| format!("the variable {variable} is not set"))?;
-            keyed_hash(name, password.as_encoded_bytes())
+            let password = password.as_encoded_bytes();
+            let line_end = password.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+            keyed_hash(name, &password[..password.len() - line_end])
         }
         (None, None, Some(path), None, None) => {
             keyed_hash(name, read(path)?.trim_end_matches(['\r', '\n']).as_bytes())
