@@ -36,7 +36,7 @@ async fn connect(daemon: &Daemon, port: &str) -> Client {
 }
 
 /// Trusts the authority in the daemon's folder `tls`, and presents the client certificate in `identity`.
-async fn secure(daemon: &Daemon, stream: Client, identity: Option<&str>) -> Client {
+fn connector(daemon: &Daemon, identity: Option<&str>) -> TlsConnector {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(daemon.path("tls/ca.pem")).unwrap()).unwrap();
     let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
@@ -49,7 +49,11 @@ async fn secure(daemon: &Daemon, stream: Client, identity: Option<&str>) -> Clie
         }
         None => builder.with_no_client_auth(),
     };
-    let connecting = TlsConnector::from(Arc::new(config)).connect("localhost".try_into().unwrap(), stream);
+    Arc::new(config).into()
+}
+
+async fn secure(daemon: &Daemon, stream: Client, identity: Option<&str>) -> Client {
+    let connecting = connector(daemon, identity).connect("localhost".try_into().unwrap(), stream);
     Box::new(soon(connecting).await.unwrap())
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 
 use rustix::process::{Signal, kill_process};
+use rustls::HandshakeKind;
 
 use super::*;
 
@@ -61,6 +62,24 @@ async fn only_a_certificate_from_the_authority_logs_in() {
         for (identity, answer) in [(Some("tls"), "CONNECTED"), (Some("other"), ""), (None, without)] {
             let mut client = open(&daemon, "STOMP+TLS", identity).await;
             assert_eq!(ask(&mut client, ANONYMOUS).await, answer, "{mode}, {identity:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn client_certificate_is_checked_anew_at_every_connection() {
+    for (toml, second) in
+        [(STOMP_TLS.into(), HandshakeKind::Resumed), (asking("required", "device"), HandshakeKind::Full)]
+    {
+        let daemon = start_with_tls(&toml).await;
+        let connector = connector(&daemon, Some("tls"));
+        for kind in [HandshakeKind::Full, second] {
+            let connecting =
+                connector.connect("localhost".try_into().unwrap(), connect(&daemon, "STOMP+TLS").await);
+            let stream = soon(connecting).await.unwrap();
+            assert_eq!(stream.get_ref().1.handshake_kind(), Some(kind));
+            // The ticket for the next connection comes ahead of this answer.
+            assert_eq!(ask(&mut (Box::new(stream) as Client), ANONYMOUS).await, "CONNECTED");
         }
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::RwLock;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::WebPkiClientVerifier;
+use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::{RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
@@ -73,13 +73,17 @@ impl Certificates {
                 Ok(if is_optional { builder.allow_unauthenticated() } else { builder }.build()?)
             })?,
         };
-        let config = ServerConfig::builder_with_provider(provider)
+        let mut config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(verifier)
             .with_single_cert(chain, key)
             .with_context(|| {
                 format!("cannot use tls.certificate_file {certificate_file:?} with tls.key_file {key_file:?}")
             })?;
+        if clients != ClientCertificates::None {
+            // A resumed session takes over its certificate unchecked, even once that has expired.
+            config.session_storage = Arc::new(NoServerSessionStorage {});
+        }
         Ok(Self { acceptor: Arc::new(config).into(), username_from: *username_from })
     }
 }
