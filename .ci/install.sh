@@ -5,7 +5,7 @@ build=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 tools=$build/tools
 export CARGO_TARGET_DIR=$build PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH NODE_PATH=$tools/node_modules
 # The binary under test: this checkout's, unless DAEMON names another.
-daemon=${DAEMON:-$build/debug/crossmq}
+daemon=$(realpath -ms "${DAEMON:-$build/debug/crossmq}")
 
 build_daemon() { [[ $daemon != "$build/debug/crossmq" ]] || cargo build --locked --package crossmq; }
 

@@ -49,7 +49,7 @@ def main() -> None:
     blocks = re.findall(r"^```console\n(.*?)^```", readme, flags=re.MULTILINE | re.DOTALL)
     commands = re.findall(r"^\$ .*", "".join(blocks), flags=re.MULTILINE)
     for program in EXAMPLES.glob("[!.]*/*.*"):
-        if program.suffix in [".java", ".js", ".py", ".rs"]:
+        if program.suffix in [".java", ".js", ".py", ".rs"] and program.parent.name != "node_modules":
             name = re.compile(rf"[ /]{program.stem}\b")
             assert any(map(name.search, commands)), f"the README does not run {program}"
 
