@@ -8,6 +8,7 @@ import argparse
 import multiprocessing
 import time
 import uuid
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -18,6 +19,9 @@ import pika
 
 PATIENCE_SECONDS = 60
 IN_FLIGHT = 1000
+
+# It is still the adapter that most programs use.
+warnings.filterwarnings("ignore", "BlockingConnection is deprecated")
 
 
 @dataclass

@@ -85,8 +85,10 @@ impl<'a> Broker<'a> {
             self.warm_up(entry, target)?;
             sample::take(entry.job, &Load { rate, ..self.load(entry)? }, target)
         });
-        // What a run leaves behind would slow the next, of any broker on the same core.
-        if sample.is_err() || entry.job == Job::Scan || !self.comes_to_rest() {
+        // What a run leaves behind would slow the next, of any broker on the same core. But a broker that needs
+        // warming up may only be compiling, and would lose that work.
+        let busy = || !self.comes_to_rest() && self.description.warm_up.is_none();
+        if sample.is_err() || entry.job == Job::Scan || busy() {
             self.stop();
         }
         Some(sample)

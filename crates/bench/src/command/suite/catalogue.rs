@@ -83,7 +83,7 @@ const WIDE: &[(Job, u32, Line)] = &[
     (Job::Rate,    100_000, ("amqp-delayed",        "amqp",       "--size 64 --window N --detour delay")),
     (Job::Rate,       1000, ("amqp-transactions",   "amqp",       "--size 64 --window 2000 --transaction N")),
     (Job::Rate,       1000, ("amqp-tls",            "amqps",      "--size N --publishers 10 --window 200")),
-    (Job::Storm,      3000, ("amqp-storm",          "amqp",       "--bystanders N --connect-at-once 1000")),
+    (Job::Storm,      3000, ("amqp-storm",          "amqp",       "--bystanders N --connect-at-once 1000 --time-limit 30")),
     (Job::Rate,       5000, ("mqtt-fanout",         "mqtt",       "--size 64 --window 50 --subscribers N")),
     (Job::Rate,    100_000, ("mqtt-filters",        "mqtt",       "--size 64 --publishers 10 --window 500 --bystanders 1000 --other-bindings N --churn 1000")),
     (Job::Rate,       1000, ("mqtt-qos2",           "mqtt",       "--size 256 --publishers 10 --window N --qos 2")),
@@ -139,9 +139,9 @@ const CORES: &[Line] = &[
 
 #[rustfmt::skip]
 const IDLE: &[Line] = &[
-    ("memory-idle-amqp",  "amqp",  "--bystanders 3000 --time-limit 30"),
-    ("memory-idle-mqtt",  "mqtt",  "--bystanders 10000 --time-limit 30"),
-    ("memory-idle-stomp", "stomp", "--bystanders 3000 --time-limit 30"),
+    ("memory-idle-amqp",  "amqp",  "--bystanders 3000 --time-limit 45"),
+    ("memory-idle-mqtt",  "mqtt",  "--bystanders 10000 --time-limit 45"),
+    ("memory-idle-stomp", "stomp", "--bystanders 3000 --time-limit 45"),
 ];
 
 #[rustfmt::skip]
