@@ -87,7 +87,7 @@ fn unframe(mut bytes: &[u8], is_masked: bool, takes_text: bool) -> (Vec<u8>, Opt
         let payload = bytes.split_off(..len.min(bytes.len()))?;
         let payload = payload.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask);
         match (first & 0x7F, is_within_message) {
-            _ if (second >= 0x80) != is_masked => return None,
+            _ if (second >= 0x80) != is_masked || len >> 63 != 0 => return None,
             (1, _) if !takes_text => return None,
             (0, true) | (1 | 2, false) => is_within_message = first < 0x80,
             (8, _) if first >= 0x80 && len <= 125 => return Some(Some(payload.collect())),

@@ -75,9 +75,11 @@ impl Lane {
         self.paged.as_ref().map_or(0, |paged| paged.reads)
     }
 
-    /// Whether the front's last entry may be paged out.
-    pub(super) fn can_spill(&self) -> bool {
-        self.front.len() > 1 && self.last_may_leave()
+    /// Whether the front's last entry may be paged out. It stays if the rest is no more than `low_bytes`, at
+    /// which it would be read again at once.
+    pub(super) fn can_spill(&self, low_bytes: usize) -> bool {
+        self.front.back().is_some_and(|last| self.front_bytes - last.message.size() > low_bytes)
+            && self.last_may_leave()
     }
 
     /// Whether the head may leave memory too.
@@ -186,10 +188,10 @@ impl Lane {
     }
 
     /// Pages out the back, and as much of the front as leaves about `keep_bytes` of it, or its head at least.
-    pub(super) fn spill(&mut self, keep_bytes: usize, queue: u64, changes: &mut Changes) {
+    pub(super) fn spill(&mut self, keep_bytes: usize, low_bytes: usize, queue: u64, changes: &mut Changes) {
         let mut leaving = VecDeque::new();
         while self.front_bytes > keep_bytes
-            && self.can_spill()
+            && self.can_spill(low_bytes)
             && let Some(entry) = self.front.pop_back()
         {
             self.front_bytes -= entry.message.size();

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::flow::expires_at;
 use super::lane::Lane;
 use super::{Locked, Queue, State};
+use crate::node::Node;
 use crate::storage::{Entry, RecoveredList, StorageError};
 use crate::vhost::{Chore, Work};
 use crate::{MemoryLevel, Timestamp};
@@ -68,7 +69,9 @@ impl Locked<'_, '_, '_> {
         }
         let own_bytes = state.backlog.resident_bytes().saturating_sub(state.shared_bytes());
         let is_over = own_bytes > self.work.node().settings.queue_memory_bytes;
-        let spills = |lane: &Lane| lane.back_bytes() > SPILL_BATCH_BYTES || (is_over && lane.can_spill());
+        let low_bytes = state.low_bytes(self.work.node());
+        let spills =
+            |lane: &Lane| lane.back_bytes() > SPILL_BATCH_BYTES || (is_over && lane.can_spill(low_bytes));
         if state.backlog.lanes.iter().any(spills) {
             self.work.chores.push((self.queue.clone(), Chore::Spill));
         }
@@ -79,7 +82,6 @@ impl Locked<'_, '_, '_> {
         }
         let is_consumed = state.is_consumed();
         let ahead_bytes = read_ahead_bytes(self.work.node().pressure().memory);
-        let low_bytes = if is_consumed { ahead_bytes / state.backlog.lanes.len().max(1) } else { 0 };
         let mut next = Timestamp::NEVER;
         for lane in state.backlog.lanes.iter_mut().filter(|lane| lane.front_bytes <= low_bytes) {
             if !is_consumed && !must_drop && lane.parked_until() > self.work.now {
@@ -112,6 +114,12 @@ impl State {
         paging.shared_bytes
     }
 
+    /// A lane with no more than this at its front is read.
+    fn low_bytes(&self, node: &Node) -> usize {
+        let ahead_bytes = read_ahead_bytes(node.pressure().memory).min(node.settings.queue_memory_bytes / 4);
+        if self.is_consumed() { ahead_bytes / self.backlog.lanes.len().max(1) } else { 0 }
+    }
+
     fn is_consumed(&self) -> bool {
         !self.consumers.seats.is_empty()
             || self.paging.peek().is_some_and(|paging| !paging.waiting.is_empty())
@@ -134,9 +142,10 @@ impl Queue {
             memory => 2 * read_ahead_bytes(memory),
         } / state.backlog.lanes.len().max(1);
         let parks = node.pressure().memory > MemoryLevel::Ample && !state.is_consumed();
+        let low_bytes = state.low_bytes(node);
         let State { backlog, rules, .. } = &mut *state;
         for lane in &mut backlog.lanes {
-            lane.spill(keep_bytes, self.id, &mut work.changes);
+            lane.spill(keep_bytes, low_bytes, self.id, &mut work.changes);
             if let Some(head) = lane.head().filter(|_| parks && lane.can_park()) {
                 lane.park(expires_at(head, rules), self.id, &mut work.changes);
             }
@@ -146,7 +155,7 @@ impl Queue {
     pub(crate) fn can_spill(&self) -> bool {
         let state = self.state.lock();
         let parks = |lane: &Lane| !state.is_consumed() && lane.can_park();
-        state.backlog.lanes.iter().any(|lane| lane.back_bytes() > 0 || lane.can_spill() || parks(lane))
+        state.backlog.lanes.iter().any(|lane| lane.back_bytes() > 0 || lane.can_spill(0) || parks(lane))
     }
 
     pub(crate) fn page_in(

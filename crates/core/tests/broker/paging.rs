@@ -218,3 +218,24 @@ fn retained_messages_are_paged_out_only_if_they_are_asked_for_again() {
         assert_eq!(without_reads + f.deliveries().len(), 100 * subscribes);
     }
 }
+
+#[test]
+fn lanes_with_large_messages_do_not_push_each_other_out_for_ever() {
+    let (rested, has_rested) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let mut f = Fixture::new();
+        let queue = f.queue("q", &[("x-max-priority", Value::I8(1))]);
+        f.consume(&queue, AckMode::Always, 1);
+        let large = "x".repeat(f.broker.settings().limits.message_bytes);
+        for (priority, body) in
+            [(0, "held"), (0, "a"), (1, "b"), (0, &large), (1, &large), (0, "c"), (1, "d")]
+        {
+            let properties = PropertiesBuf::from_iter([Property::Priority(priority)]);
+            f.send(Draft { properties: properties.as_properties(), ..persistent("q", body) });
+            f.client.flush();
+        }
+        f.storage.finish_reads();
+        rested.send(f.drain("q").iter().map(String::len).sum::<usize>() - 2 * large.len()).unwrap();
+    });
+    assert_eq!(has_rested.recv_timeout(std::time::Duration::from_secs(30)), Ok(4));
+}
