@@ -84,8 +84,8 @@ fn hoard(load: &Load) -> Result<Option<Load>> {
 }
 
 fn devices(load: &Load) -> Result<Load> {
-    let Load { subscribers, bystanders, other_bindings, .. } = *load;
-    Ok(Load { subscribers, bystanders, other_bindings, ..load.companion("", "--publishers 0")? })
+    let Load { route, subscribers, bystanders, other_bindings, .. } = *load;
+    Ok(Load { route, subscribers, bystanders, other_bindings, ..load.companion("", "--publishers 0")? })
 }
 
 /// Lets `rate` new devices a second come and go, and returns the rate that the broker kept up with.
