@@ -10,7 +10,7 @@ use super::consume::Source;
 use super::held::Holding;
 use super::{ChannelId, Client, DeliveryTag, Pending};
 use crate::Error;
-use crate::queue::{Queue, Settlement};
+use crate::queue::{Queue, Reason, Settlement};
 use crate::vhost::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub enum Verdict {
     Requeue,
     /// To the dead-letter exchange, if its queue has one.
     Reject,
+    /// The same by the broker's own decision, which does not let a dead letter go round a loop again.
+    Undeliverable,
 }
 
 impl Client {
@@ -90,7 +92,10 @@ impl Client {
         match verdict {
             Verdict::Ack => held.entry.forget(queue.id, changes),
             Verdict::Requeue => settlement.returned.get().requeued.push(held.entry),
-            Verdict::Reject => settlement.returned.get().rejected.push(held.entry),
+            Verdict::Reject => settlement.returned.get().rejected.push((held.entry, Reason::Rejected)),
+            Verdict::Undeliverable => {
+                settlement.returned.get().rejected.push((held.entry, Reason::Undeliverable))
+            }
         }
     }
 }

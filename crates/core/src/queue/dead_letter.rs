@@ -8,8 +8,9 @@ use crate::vhost::{Chore, Work};
 use crate::{ArrayBuf, Counter, Draft, Message, Property, Table, TableBuf, Timestamp, Value};
 
 #[derive(Clone, Copy)]
-pub(super) enum Reason {
+pub(crate) enum Reason {
     Rejected,
+    Undeliverable,
     Expired,
     MaxLen,
     DeliveryLimit,
@@ -19,6 +20,7 @@ impl Reason {
     fn name(self) -> &'static str {
         match self {
             Self::Rejected => "rejected",
+            Self::Undeliverable => "undeliverable",
             Self::Expired => "expired",
             Self::MaxLen => "maxlen",
             Self::DeliveryLimit => "delivery_limit",

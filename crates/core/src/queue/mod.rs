@@ -24,7 +24,7 @@ use self::backlog::Backlog;
 pub use self::consumers::AckMode;
 use self::consumers::Consumers;
 pub(crate) use self::consumers::{Consumer, Window};
-pub(crate) use self::dead_letter::{Dead, would_cycle};
+pub(crate) use self::dead_letter::{Dead, Reason, would_cycle};
 pub(crate) use self::entry::Grant;
 pub use self::handle::QueueHandle;
 pub(crate) use self::intake::Intake;

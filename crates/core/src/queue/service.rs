@@ -19,7 +19,7 @@ pub(crate) struct Settlement {
 #[derive(Default)]
 pub(crate) struct Returned {
     pub(crate) requeued: Vec<Entry>,
-    pub(crate) rejected: Vec<Entry>,
+    pub(crate) rejected: Vec<(Entry, Reason)>,
 }
 
 impl Settlement {
@@ -133,7 +133,7 @@ impl Locked<'_, '_, '_> {
         if self.state.deleted {
             return;
         }
-        rejected.into_iter().for_each(|entry| self.bury(entry, Reason::Rejected));
+        rejected.into_iter().for_each(|(entry, reason)| self.bury(entry, reason));
         requeued.iter_mut().for_each(|entry| entry.marks.flags |= REDELIVERED);
         if self.state.rules.quorum {
             self.count_returns(&mut requeued);

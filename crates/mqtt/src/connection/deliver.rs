@@ -109,7 +109,9 @@ impl Online {
     #[cold]
     fn pass_over(&mut self, tag: Option<DeliveryTag>) -> Result<(), Failure> {
         self.client.count(Counter::TooLargeToDeliver, 1);
-        Ok(tag.map_or(Ok(()), |tag| self.client.settle(self.channel, Selection::One(tag), Verdict::Reject))?)
+        Ok(tag.map_or(Ok(()), |tag| {
+            self.client.settle(self.channel, Selection::One(tag), Verdict::Undeliverable)
+        })?)
     }
 
     #[inline]

@@ -81,6 +81,18 @@ fn message_over_the_clients_packet_size_is_passed_over_and_counted() {
 }
 
 #[test]
+fn message_over_the_clients_packet_size_does_not_circle_through_a_dead_letter_exchange() {
+    let world = World::new();
+    let mut other = world.other();
+    let queue = other.declare("q", TableBuf::from_iter([("x-dead-letter-exchange", Value::text(""))]));
+    let mut device = world.connect(&connect_v5("c", 2, "27 00000014", ""));
+    device.subscribe("$queue/q", 1);
+    other.publish("", "q", "far too long for that client");
+    device.expect(NOTHING);
+    assert_eq!((world.broker.counter(Counter::TooLargeToDeliver), queue.counts().ready), (1, 0));
+}
+
+#[test]
 fn aliases_work_in_both_directions() {
     let mut device = World::new().connect(&connect_v5("c", 2, "22 0001", ""));
     device.subscribe("#", 0);
