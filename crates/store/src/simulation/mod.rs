@@ -1,7 +1,8 @@
 //! Runs the engine on a faulty disk, and holds every recovery against the model.
 //!
 //! `CROSSMQ_SIMULATION_SEEDS` sets the number of seeds.
-#![cfg_attr(not(test), allow(dead_code, clippy::unwrap_used))]
+#![allow(clippy::unwrap_used)]
+#![cfg_attr(not(test), allow(dead_code))]
 
 mod disk;
 #[cfg(feature = "fuzzing")]
