@@ -86,7 +86,8 @@ impl Online {
         let deadline = self.client.end_turn();
         let (flow, deadline) = match (self.closing, self.holding) {
             (true, _) if self.gate.bytes() == 0 => (Flow::Close, Timestamp::NEVER),
-            (true, _) | (_, true) => (Flow::Hold, deadline),
+            (true, _) => (Flow::Hold, Timestamp::NEVER),
+            (_, true) => (Flow::Hold, deadline),
             _ => (Flow::Read, deadline.min(self.silent_at())),
         };
         Status { consumed: len - input.len(), flow, deadline }
@@ -94,6 +95,8 @@ impl Online {
 
     fn serve(&mut self, input: &mut &[u8], output: &mut Vec<u8>, now: Timestamp) -> Result<(), Failure> {
         if self.closing {
+            // Nothing more is answered, but an event that stays would ask for turn after turn.
+            while self.client.next_event().is_some() {}
             return Ok(());
         }
         let read = self.read(input, output);

@@ -2,7 +2,7 @@
 
 use crossmq_core::session::Flow;
 use crossmq_core::storage::StorageError;
-use crossmq_core::{MemoryLevel, Pressure, Timestamp};
+use crossmq_core::{MemoryLevel, Pressure, TableBuf, Timestamp, Value};
 
 use super::fixture::{Device, LASTING, NOTHING, World, connect_v5};
 use super::packet;
@@ -97,4 +97,22 @@ fn paused_publisher_still_completes_deliveries_and_never_times_out() {
     world.broker.set_pressure(Pressure::default(), Timestamp(0));
     world.pass(1_000);
     device.expect(["40 0001", "40 0002"]);
+}
+
+#[test]
+fn connection_that_closes_behind_a_slow_sync_sleeps_until_then() {
+    let world = World::new();
+    let mut device = world.lasting("c");
+    let timeout = TableBuf::from_iter([("x-consumer-timeout", Value::U8(10))]);
+    world.other().declare("q", timeout);
+    device.subscribe("$queue/q", 1);
+    world.other().publish("", "q", "m");
+    assert!(device.next().is_some());
+    world.storage.hold_syncs();
+    device.send("82 0002 00 0001 't' 01").send("E0");
+    assert_eq!((device.link.status.flow, device.link.status.deadline), (Flow::Hold, Timestamp::NEVER));
+    world.pass(20);
+    device.expect(NOTHING);
+    world.storage.finish_syncs(Ok(()));
+    device.expect_end(["90 0002 00 01"]);
 }
