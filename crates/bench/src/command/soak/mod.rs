@@ -91,6 +91,7 @@ impl Args {
         format.print(&outcome)?;
         ended?;
         ensure!(outcome.count.unexpected == 0, "{} deliveries were never sent", outcome.count.unexpected);
+        soak.streams.iter().try_for_each(Stream::ensure_in_order)?;
         footprint::ensure_flat(&outcome.stretches)
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::address::{Address, Protocol};
@@ -155,6 +155,18 @@ impl<'a> Stream<'a> {
             .enumerate()
             .map(|(connection, &count)| ledger.missing(connection, 0..count))
             .sum()
+    }
+
+    /// A returning AMQP or STOMP consumer may get new messages before the broker requeues those of its lost
+    /// connection. An MQTT session is taken over whole, and has no such excuse.
+    pub(super) fn ensure_in_order(&self) -> Result<()> {
+        let late = self.fleet.tally.ledger.faults().reordered;
+        ensure!(
+            late == 0 || self.plan.to.protocol != Protocol::Mqtt,
+            "{} got {late} messages late",
+            self.name()
+        );
+        Ok(())
     }
 
     pub(super) fn add_to(&self, count: &mut Count) {
