@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 
 import paho.mqtt.client as mqtt
 import pika
+from paho.mqtt.enums import CallbackAPIVersion
 
 PATIENCE_SECONDS = 60
 IN_FLIGHT = 1000
@@ -54,10 +55,11 @@ def pika_subscribe(job: Job, ready: Callable[[], None]) -> Iterator[bytes]:
     with pika.BlockingConnection(pika.URLParameters(job.url)) as connection:
         channel = connection.channel()
         channel.basic_qos(prefetch_count=IN_FLIGHT)
-        queue = channel.queue_declare("", exclusive=True).method.queue
+        queue = str(channel.queue_declare("", exclusive=True).method.queue)
         channel.queue_bind(queue, "amq.topic", job.topic)
         ready()
         for method, _, body in channel.consume(queue, auto_ack=not job.acknowledged):
+            assert method and method.delivery_tag and body is not None
             if job.acknowledged:
                 channel.basic_ack(method.delivery_tag)
             yield body
@@ -65,7 +67,7 @@ def pika_subscribe(job: Job, ready: Callable[[], None]) -> Iterator[bytes]:
 
 def paho_connect(url: str) -> mqtt.Client:
     address = urlsplit(url)
-    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    client = mqtt.Client(CallbackAPIVersion.VERSION2)
     client.max_inflight_messages_set(IN_FLIGHT)
     if address.username:
         client.username_pw_set(unquote(address.username), unquote(address.password or ""))
@@ -93,7 +95,7 @@ def paho_subscribe(job: Job, ready: Callable[[], None]) -> Iterator[bytes]:
     client = paho_connect(job.url)
     arrived: list[bytes] = []
     client.on_subscribe = lambda *_: ready()
-    client.on_message = lambda _client, _data, message: arrived.append(message.payload)
+    client.on_message = lambda _client, _data, message: arrived.append(bytes(message.payload))
     client.subscribe(job.topic, qos=int(job.acknowledged))
     while True:
         paho_turn(client)
@@ -123,7 +125,8 @@ def rate(job: Job, publish: Publisher, subscribe: Subscriber) -> float:
     def wait(what: str) -> None:
         try:
             if news.poll(PATIENCE_SECONDS):
-                return news.recv()
+                news.recv()
+                return
         except EOFError:
             pass
         raise SystemExit(f"the subscriber did not {what}")
