@@ -88,7 +88,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
             }
             deadline = status.deadline;
 
-            if self.gather.puts_off(self.output.unsent(), arrival != Arrival::Nothing) {
+            if self.gather.puts_off(self.output.unsent(), status.consumed) {
                 cx.waker().wake_by_ref();
                 return Continue(deadline);
             }
