@@ -30,7 +30,8 @@ pub enum Error {
     TooLarge { what: &'static str, size: usize, limit: usize },
     #[error("the limit of {limit} {what} is reached")]
     TooMany { what: &'static str, limit: usize },
-    #[error("storage failed: {0}")]
+    /// The cause may name the server's files, so it is for the log alone.
+    #[error("storage failed; the broker's log has the cause")]
     Storage(#[from] StorageError),
     /// The broker ends the connection, for the reason given.
     #[error("{0}")]

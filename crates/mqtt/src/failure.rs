@@ -68,7 +68,6 @@ impl From<Error> for Failure {
             Error::Storage(_) => Reason::UnspecifiedError,
             _ => Reason::ImplementationSpecificError,
         };
-        // A storage error names the server's files.
-        Self { reason, detail: error.to_string().into(), shared: !matches!(error, Error::Storage(_)) }
+        Self { reason, detail: error.to_string().into(), shared: true }
     }
 }
