@@ -9,7 +9,7 @@ use crossmq_core::{Draft, Limits, Message, Protocol, Timestamp, Verdict};
 
 use crate::mapping::inbound::Reader;
 use crate::mapping::outbound::Writer;
-use crate::wire::content::{Assembly, Content, Following, Header};
+use crate::wire::content::{Assembly, Content, Header};
 use crate::wire::frame::{self, Frame, LEAST_FRAME_MAX};
 use crate::wire::method::{Envelope, MethodId, Publish, Settle, read_control};
 use crate::wire::table;
@@ -23,13 +23,16 @@ pub fn frames(cut: usize, mut input: &[u8]) {
         frame::write(&mut written, frame.kind, frame.channel, |out| out.extend(frame.payload));
         assert_eq!(written, before[..before.len() - input.len()]);
         assert_eq!(Frame::take(&mut &written[..cut % written.len()], LEAST_FRAME_MAX), Ok(None));
-        if let Ok(Following::Whole(content, rest)) = Content::following(frame, input, LEAST_FRAME_MAX) {
-            let (mut assembly, mut pieces) = (Assembly::new(frame.payload), input);
+        let (mut rest, mut pieces) = (input, input);
+        _ = Content::following(frame, &mut rest, LEAST_FRAME_MAX, |content| {
+            let mut assembly = Assembly::new(frame.payload);
             while assembly.content().unwrap().is_none() {
                 assembly.push(Frame::take(&mut pieces, LEAST_FRAME_MAX).unwrap().unwrap()).unwrap();
             }
-            assert_eq!((assembly.content().unwrap(), pieces), (Some(content), rest));
-        }
+            assert_eq!(assembly.content().unwrap(), Some(*content));
+            Ok(())
+        });
+        assert_eq!(pieces, rest);
     }
 }
 

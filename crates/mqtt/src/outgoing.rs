@@ -43,12 +43,16 @@ impl Outgoing<'_> {
         let length =
             Length::reserve(out, self.key.len() + self.message.properties().encoded_len() + body.len() + 3);
         let topic_start = out.len() + 2;
-        write::text_with(out, |out| {
-            if !self.prefix.is_empty() {
-                out.extend_from_slice(self.prefix);
-            }
-            topic::push_topic(out, self.key);
-        });
+        write::text_with(
+            out,
+            #[inline(always)]
+            |out| {
+                if !self.prefix.is_empty() {
+                    out.extend_from_slice(self.prefix);
+                }
+                topic::push_topic(out, self.key);
+            },
+        );
         let alias = aliases.as_ref().and_then(|aliases| aliases.find(&out[topic_start..]));
         if let Some(Alias::Known(_)) = alias {
             out.truncate(topic_start - 2);

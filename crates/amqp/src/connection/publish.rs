@@ -22,11 +22,14 @@ impl Connection {
             return Ok(Some(Stop::Hold));
         }
         let Some(channel) = self.channels.open(method.channel) else { return Ok(None) };
-        match Content::following(method, io.rest, self.terms.frame_max)? {
-            Following::Whole(content, rest) => {
-                io.rest = rest;
-                publish(&mut self.client, channel, &content, &mut io.reader)?;
-            }
+        match Content::following(
+            method,
+            &mut io.rest,
+            self.terms.frame_max,
+            #[inline(always)]
+            |content| publish(&mut self.client, channel, content, &mut io.reader),
+        )? {
+            Following::Whole => {}
             Following::Nothing => return Ok(Some(Stop::Input)),
             Following::Pieces => {
                 channel.assembly = Some(Box::new(Assembly::new(method.payload)));

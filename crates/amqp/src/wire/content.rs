@@ -1,10 +1,7 @@
 //! A message's frames: a method, a content header with the properties, and the body in pieces.
 
 use amq_protocol::protocol::basic;
-use nom::Parser;
-use nom::number::complete::{be_u16, be_u64};
 
-use super::Parsed;
 use super::frame::{self, Frame};
 use super::method::Publish;
 use crate::exception::{Exception, Hard, Result};
@@ -94,13 +91,14 @@ pub(crate) struct Header<'a> {
 impl<'a> Header<'a> {
     #[inline(always)]
     pub(crate) fn read(payload: &'a [u8]) -> Result<Self> {
-        let parsed: Parsed<'_, _> = (be_u16, be_u16, be_u64, be_u16).parse(payload);
-        match parsed {
-            Ok((values, (basic::CLASS_ID, _weight, body_size, flags))) if flags & Fields::UNUSED == 0 => {
-                Ok(Self { body_size, fields: Fields(flags), values })
+        let (&[c0, c1, _weight, _, size @ .., f0, f1], values) =
+            payload.split_first_chunk::<14>().ok_or_else(malformed_header)?;
+        match (u16::from_be_bytes([c0, c1]), u16::from_be_bytes([f0, f1])) {
+            (basic::CLASS_ID, flags) if flags & Fields::UNUSED == 0 => {
+                Ok(Self { body_size: u64::from_be_bytes(size), fields: Fields(flags), values })
             }
-            Ok((_, (basic::CLASS_ID, ..))) | Err(_) => Err(malformed_header()),
-            Ok((_, (class, ..))) => Err(unexpected(format_args!(
+            (basic::CLASS_ID, _) => Err(malformed_header()),
+            (class, _) => Err(unexpected(format_args!(
                 "expected content header for class 60, got one for class {class} instead"
             ))),
         }
@@ -126,9 +124,9 @@ pub(crate) struct Content<'a> {
 }
 
 /// What follows a `basic.publish` in the input.
-pub(crate) enum Following<'a> {
-    /// The rest of the message, and the input behind it.
-    Whole(Content<'a>, &'a [u8]),
+pub(crate) enum Following {
+    /// The rest of the message.
+    Whole,
     /// Too few bytes to tell.
     Nothing,
     /// Other frames, or a body in several: the message needs an [`Assembly`].
@@ -136,9 +134,16 @@ pub(crate) enum Following<'a> {
 }
 
 impl<'a> Content<'a> {
-    /// Finds the rest of the message that `method` begins, where it can be used without a copy.
+    /// Finds the rest of the message that `method` begins, where it can be used without a copy. If it is
+    /// whole, takes it off the input and gives it to `take`; as a result it would have to pass through memory.
     #[inline(always)]
-    pub(crate) fn following(method: Frame<'a>, mut input: &'a [u8], frame_max: u32) -> Result<Following<'a>> {
+    pub(crate) fn following(
+        method: Frame<'a>,
+        rest: &mut &'a [u8],
+        frame_max: u32,
+        take: impl FnOnce(&Self) -> Result,
+    ) -> Result<Following> {
+        let mut input = *rest;
         let publish = Publish::read(method.payload)?;
         let is_next = |frame: Frame<'_>, kind| frame.kind == kind && frame.channel == method.channel;
         let header = match Frame::take(&mut input, frame_max)? {
@@ -157,7 +162,8 @@ impl<'a> Content<'a> {
                 None => return Ok(Following::Nothing),
             },
         };
-        Ok(Following::Whole(Self { publish, header, body }, input))
+        *rest = input;
+        take(&Self { publish, header, body }).map(|()| Following::Whole)
     }
 }
 

@@ -5,10 +5,9 @@ use amq_protocol::protocol::{AMQPClass, basic, channel, connection, gen_class, p
 use amq_protocol::types::{ShortString, is_sendable_short_string};
 use crossmq_core::Verdict;
 use nom::Parser;
-use nom::combinator::all_consuming;
 use nom::number::complete::{be_u8, be_u16, be_u32, be_u64};
 
-use super::{Parsed, frame, short_string, write_short_string};
+use super::{frame, short_string, write_short_string};
 use crate::exception::{Exception, Hard, Result, Soft};
 
 /// `method!(Queue, queue::PurgeOk { message_count })` is that method as the library's `AMQPClass`.
@@ -63,7 +62,7 @@ pub(crate) struct Publish<'a> {
 }
 
 impl<'a> Publish<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(payload: &'a [u8]) -> Result<Self> {
         let (_ticket, exchange, routing_key, bits) =
             fields(payload, (be_u16, short_string, short_string, be_u8))?;
@@ -99,10 +98,12 @@ impl Settle {
 }
 
 /// All of a method's fields, which follow its id.
-#[inline]
+#[inline(always)]
 fn fields<'a, T>(payload: &'a [u8], parser: impl Parser<&'a [u8], Output = T, Error = ()>) -> Result<T> {
-    let parsed: Parsed<'_, _> = all_consuming((be_u32, parser)).parse_complete(payload);
-    parsed.map(|(_, (_id, fields))| fields).map_err(|_| malformed(payload))
+    match (be_u32, parser).parse_complete(payload) {
+        Ok(([], (_id, fields))) => Ok(fields),
+        _ => Err(malformed(payload)),
+    }
 }
 
 /// Any method that does not travel with every message.

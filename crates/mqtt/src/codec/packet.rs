@@ -20,7 +20,7 @@ pub(crate) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     /// The first packet of the input, if all of it is there. One that is too long is refused by its header.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read(input: &'a [u8], max_bytes: usize) -> Result<Option<Self>, Fault> {
         const TOO_LARGE: Fault =
             Fault { reason: Reason::PacketTooLarge, cause: "the packet is over the size limit" };

@@ -187,7 +187,7 @@ impl Length {
     }
 
     /// Counts all that was written since, and `to_come` more bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fill(self, out: &mut Vec<u8>, to_come: usize) {
         let len = out.len() - self.end + to_come;
         match (&mut out[self.start..self.end], len) {

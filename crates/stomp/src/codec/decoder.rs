@@ -1,13 +1,13 @@
 //! Finds the frames in a connection's input, however it is cut into pieces.
 
 use std::borrow::Cow;
+use std::iter::once_with;
 
 use memchr::{memchr, memchr2_iter, memchr3_iter};
 use nom::Parser;
 use nom::bytes::complete::{tag, take_till1};
 use nom::sequence::terminated;
 
-use super::frame::Header;
 use super::{Command, Frame, Version};
 use crate::error::Error;
 
@@ -130,7 +130,7 @@ impl Decoder {
             } else if line.is_empty() {
                 return Ok(Some(at + 1));
             } else if frame.headers.len() < limits.headers {
-                frame.headers.push(self.read_header(frame.command, line, has_backslash)?);
+                self.read_header(line, has_backslash, frame)?;
             } else {
                 return Err(Error::TooManyHeaders(limits.headers));
             }
@@ -142,31 +142,38 @@ impl Decoder {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_header<'a>(
         &self,
-        command: Command,
         line: &'a [u8],
         has_backslash: bool,
-    ) -> Result<Header<'a>, Error> {
-        let (value, name) = terminated(take_till1::<_, _, ()>(|byte| byte == b':'), tag(&b":"[..]))
+        frame: &mut Frame<'a>,
+    ) -> Result<(), Error> {
+        let (mut value, name) = terminated(take_till1::<_, _, ()>(|byte| byte == b':'), tag(&b":"[..]))
             .parse(line)
             .map_err(|_| Error::BadHeaderLine(line.into()))?;
-        Ok(match (command, self.version) {
+        match (frame.command, self.version) {
             // The specification both escapes STOMP and equates it with CONNECT, so clients do either.
             (Command::Stomp, _) => {
-                (name.into(), Version::V1_2.unescape(value).map_or(value.into(), Cow::Owned))
+                frame
+                    .headers
+                    .push((name.into(), Version::V1_2.unescape(value).map_or(value.into(), Cow::Owned)));
+                return Ok(());
             }
-            (Command::Connect, _) => (name.into(), value.into()),
+            (Command::Connect, _) => {}
             // 1.0's examples pad their values. Correlation data must come back as it went out.
-            (_, Version::V1_0) if name != b"correlation-id" => (name.into(), value.trim_ascii_start().into()),
+            (_, Version::V1_0) if name != b"correlation-id" => value = value.trim_ascii_start(),
             (_, Version::V1_1 | Version::V1_2) if has_backslash => {
                 let unescape =
                     |text| self.version.unescape(text).ok_or_else(|| Error::BadEscape(line.into()));
-                (unescape(name)?.into(), unescape(value)?.into())
+                frame.headers.push((unescape(name)?.into(), unescape(value)?.into()));
+                return Ok(());
             }
-            _ => (name.into(), value.into()),
-        })
+            _ => {}
+        }
+        // Extending builds it in its place, where a push would copy it there.
+        frame.headers.extend(once_with(|| (name.into(), value.into())));
+        Ok(())
     }
 }
 

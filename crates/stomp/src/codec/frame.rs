@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use nom::Parser;
 use nom::combinator::all_consuming;
-use smallvec::SmallVec;
 
 use crate::error::Error;
 
@@ -46,13 +45,13 @@ impl Command {
 }
 
 /// A name and a value, which own their bytes only if they held an escape.
-pub(super) type Header<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>);
+type Header<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>);
 
 /// One value serves every frame of a turn.
 #[derive(Debug, Default)]
 pub(crate) struct Frame<'a> {
     pub(crate) command: Command,
-    pub(super) headers: SmallVec<[Header<'a>; 12]>,
+    pub(super) headers: Vec<Header<'a>>,
     pub(crate) body: &'a [u8],
 }
 
