@@ -9,7 +9,8 @@ pub struct Settings {
     pub topic_exchange: String,
     /// Writes the publisher's login and client id into every message, in headers that it cannot forge.
     pub stamp_publisher: bool,
-    /// A queue keeps this many bytes of waiting messages in memory and pages the rest to disk.
+    /// A queue keeps this many bytes of waiting messages in memory and pages the rest to disk. Retained
+    /// messages, which are in memory anyway, count only if it has them twice.
     pub queue_memory_bytes: usize,
     /// A channel that holds this many unacknowledged bytes gets no more until it settles some.
     pub unacknowledged_bytes: usize,

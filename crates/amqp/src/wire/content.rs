@@ -170,7 +170,8 @@ impl<'a> Content<'a> {
 /// Few and large steps keep a large body from being copied again and again.
 const GROWTH: usize = 16;
 
-/// The frames of one message, copied as they arrive. It grows with them, whatever size they claim.
+/// The frames of one message, copied as they arrive. Its room is in proportion to them, whatever size
+/// they claim.
 #[derive(Debug)]
 pub(crate) struct Assembly {
     /// The payloads of the method, the header and the body, end to end.

@@ -151,6 +151,7 @@ impl Seat {
 #[derive(Clone, Copy)]
 struct Turn {
     key: u32,
+    priority: i64,
     /// Tells its consumer from a later one in the same seat.
     arrival: u64,
 }
@@ -218,16 +219,12 @@ impl Consumers {
             return;
         };
         seat.in_turn = true;
-        let (turn, priority, seats) =
-            (Turn { key, arrival: seat.arrival }, seat.consumer.priority, &self.seats);
-        while self.turns.pop_back_if(|last| last.seat(seats).is_none()).is_some() {}
-        let goes_before =
-            |other: &Turn| other.seat(seats).is_some_and(|seat| seat.consumer.priority >= priority);
+        let turn = Turn { key, priority: seat.consumer.priority, arrival: seat.arrival };
+        let goes_before = |other: &Turn| other.priority >= turn.priority;
         if self.turns.back().is_none_or(goes_before) {
             self.turns.push_back(turn);
         } else {
-            let goes_after = |other: &Turn| other.seat(seats).is_some() && !goes_before(other);
-            self.turns.insert(self.turns.iter().position(goes_after).unwrap_or_default(), turn);
+            self.turns.insert(self.turns.partition_point(goes_before), turn);
         }
     }
 

@@ -86,7 +86,7 @@ impl Intake<'_, '_, '_> {
 
     /// Adds messages that their exchange retains.
     pub(crate) fn extend_retained(&mut self, messages: Vec<Message>, grant: Grant) {
-        let mut bytes = 0;
+        let (first, mut bytes) = (self.locked.state.backlog.next_sequence, 0);
         for message in messages {
             if let Some(marks) = self.admit(&message, Grant { retain: true, ..grant }) {
                 bytes += message.size();
@@ -94,7 +94,7 @@ impl Intake<'_, '_, '_> {
             }
         }
         if bytes > self.locked.work.node().settings.queue_memory_bytes / 2 {
-            self.locked.state.note_shared(bytes);
+            self.locked.state.note_shared(first, bytes);
         }
     }
 

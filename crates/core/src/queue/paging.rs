@@ -39,8 +39,8 @@ pub(super) struct Paging {
     failure: Option<(StorageError, Timestamp)>,
     /// Of waiting messages that are in memory anyway, as retained ones. Paging them out would free nothing.
     shared_bytes: usize,
-    /// The sequence number behind those.
-    shared_below: u64,
+    /// Their sequence numbers.
+    shared: Range<u64>,
 }
 
 impl Paging {
@@ -99,19 +99,19 @@ impl Locked<'_, '_, '_> {
 
 impl State {
     /// Only the largest lot counts, so asking for the same messages again and again does page them out.
-    pub(super) fn note_shared(&mut self, bytes: usize) {
+    pub(super) fn note_shared(&mut self, first: u64, bytes: usize) {
         if bytes > self.shared_bytes() {
             let paging = self.paging.get();
-            (paging.shared_bytes, paging.shared_below) = (bytes, self.backlog.next_sequence);
+            (paging.shared_bytes, paging.shared) = (bytes, first..self.backlog.next_sequence);
         }
     }
 
-    fn shared_bytes(&mut self) -> usize {
-        let Some(paging) = self.paging.peek_mut() else { return 0 };
-        if !self.backlog.lanes.iter().filter_map(Lane::head_sequence).any(|head| head < paging.shared_below) {
-            paging.shared_bytes = 0;
-        }
-        paging.shared_bytes
+    /// It shrinks as they are delivered.
+    fn shared_bytes(&self) -> usize {
+        let Some(Paging { shared_bytes, shared, .. }) = self.paging.peek() else { return 0 };
+        let head = self.backlog.lanes.iter().filter_map(Lane::head_sequence).min().unwrap_or(u64::MAX);
+        let (left, all) = (shared.end.saturating_sub(head.max(shared.start)), shared.end - shared.start);
+        shared_bytes.div_ceil(all.max(1) as usize) * left as usize
     }
 
     /// A lane with no more than this at its front is read.

@@ -22,10 +22,10 @@ impl Inbound {
         self.first.iter().chain(self.others.peek().into_iter().flatten())
     }
 
-    /// It must be new.
     pub(super) fn insert(&mut self, binding: Arc<Binding>) {
-        match self.first {
+        match &self.first {
             None => self.first = Some(binding),
+            Some(first) if *first == binding => {}
             Some(_) => _ = self.others.get().insert(binding),
         }
     }

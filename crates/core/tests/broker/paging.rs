@@ -239,3 +239,20 @@ fn lanes_with_large_messages_do_not_push_each_other_out_for_ever() {
     });
     assert_eq!(has_rested.recv_timeout(std::time::Duration::from_secs(30)), Ok(4));
 }
+
+#[test]
+fn retained_messages_that_were_delivered_leave_no_room_for_others() {
+    let mut f = Fixture::with(Settings { queue_memory_bytes: 1000, ..Settings::default() });
+    (0..100).for_each(|n| f.send(Draft { retain: true, ..draft("amq.topic", &n.to_string(), "body") }));
+    let queue = f.subscription("amq.s");
+    f.subscribe(&queue, "#", BindingOptions::default());
+    f.consume(&queue, AckMode::Always, 99);
+    assert_eq!(f.deliveries().len(), 99);
+    f.send_keys("amq.topic", &["live"; 50]);
+    f.client.flush();
+    f.client.settle(f.channel, Selection::All, Verdict::Ack).unwrap();
+    f.client.flush();
+    let without_reads = std::iter::from_fn(|| f.client.next_delivery().map(drop)).count();
+    assert!(without_reads < 25, "{without_reads} were in memory");
+    assert_eq!(without_reads + f.deliveries().len(), 51);
+}
