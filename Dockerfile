@@ -1,11 +1,11 @@
 # docs/install.md says how to run the image.
 
-FROM docker.io/library/rust:1.95-slim-bookworm AS build
+FROM rust:1.95-slim-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN cargo install --locked --path crates/crossmq --root /usr/local
 
-FROM docker.io/library/debian:bookworm-slim
+FROM debian:bookworm-slim
 RUN groupadd --gid 10001 crossmq \
     && useradd --uid 10001 --gid crossmq --home-dir /var/lib/crossmq --shell /usr/sbin/nologin crossmq \
     && install --directory --owner crossmq --group crossmq --mode 700 /var/lib/crossmq

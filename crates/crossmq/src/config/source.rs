@@ -55,9 +55,25 @@ fn without_secrets(message: &str) -> String {
             )
         }
         (_, Some((before, after))) if line.contains("`users") => {
-            format!("{before}: text{}", after.rsplit_once('"').map_or("", |(_, rest)| rest))
+            let wanted = after.rsplit_once("\", expected ").map(|(_, wanted)| format!(", expected {wanted}"));
+            format!("{before}: text{}", wanted.unwrap_or_default())
         }
         _ => line.to_owned(),
     };
     message.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn error_about_a_user_hides_the_value_and_keeps_what_was_expected() {
+        let error =
+            r#"invalid value: string "se", expected cret", expected a number, or "none" for key `users.a`"#;
+        assert_eq!(
+            without_secrets(error),
+            r#"invalid value: text, expected a number, or "none" for key `users.a`"#
+        );
+    }
 }

@@ -5,7 +5,7 @@ use crossmq_core::storage::StorageError;
 use crossmq_core::{MemoryLevel, Pressure, TableBuf, Timestamp, Value};
 
 use super::fixture::{Device, LASTING, NOTHING, World, connect_v5};
-use super::packet;
+use super::hex;
 
 /// Nothing comes of `cause` before a sync, and `effect` does after it.
 #[track_caller]
@@ -69,8 +69,8 @@ fn clean_sessions_never_wait_for_the_disk() {
 
 #[test]
 fn failed_sync_is_never_acknowledged() {
-    for (cause, goodbye) in [("82 0001 00 0001 't' 00", None), ("34 0001 't' 0001 00", Some(packet("E0 80")))]
-    {
+    let told = [&hex("E0 33 80 31 1F 002E")[..], b"storage failed; the broker's log has the cause"].concat();
+    for (cause, goodbye) in [("82 0001 00 0001 't' 00", None), ("34 0001 't' 0001 00", Some(told))] {
         let world = World::new();
         let mut device = world.lasting("c");
         world.storage.hold_syncs();

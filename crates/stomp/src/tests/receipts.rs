@@ -46,7 +46,8 @@ fn failed_sync_is_never_receipted() {
     let (rig, mut peer) = on_slow_disk();
     peer.expect("SEND destination:q persistent:true receipt:1; SEND destination:q receipt:2", "");
     rig.storage.finish_syncs(Err(StorageError("disk full".into())));
-    assert_says(peer.expect("", "ERROR:1")[0].get("message").unwrap(), "disk full");
+    let error = peer.expect("", "ERROR:1");
+    assert_eq!(error[0].get("message"), Some("storage failed; the broker's log has the cause"));
 }
 
 #[test]
