@@ -26,6 +26,8 @@ use axum::routing::{any, get};
 use crossmq_core::{Broker, MemoryLevel, Protocol, Timestamp};
 use crossmq_net::Port;
 
+#[cfg(feature = "fuzzing")]
+pub use self::definitions::fuzzing;
 pub use self::definitions::import_file;
 use self::monitoring::health;
 pub use self::monitoring::{RecentCensus, publish_sys_topics};

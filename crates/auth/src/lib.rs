@@ -1,5 +1,7 @@
 //! Checks passwords and tokens for the core.
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod hash;
 mod http;
 mod keys;

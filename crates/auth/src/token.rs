@@ -67,7 +67,7 @@ impl Tokens {
     pub(crate) async fn verify(&self, token: &[u8]) -> Result<User, String> {
         self.claims(token)
             .await
-            .and_then(|claims| self.user(&claims))
+            .and_then(|claims| self.settings.user(&claims))
             .map_err(|cause| format!("bad token: {cause}"))
     }
 
@@ -93,9 +93,11 @@ impl Tokens {
         }
         Err("no known key has signed it".into())
     }
+}
 
-    fn user(&self, claims: &Value) -> Result<User, String> {
-        let TokenSettings { audience, username_claim, scope_claim, .. } = &self.settings;
+impl TokenSettings {
+    pub(crate) fn user(&self, claims: &Value) -> Result<User, String> {
+        let Self { audience, username_claim, scope_claim, .. } = self;
         let name =
             claims[username_claim].as_str().ok_or_else(|| format!("it has no claim {username_claim:?}"))?;
         let expires_at = Timestamp((claims["exp"].as_f64().unwrap_or_default() * 1000.0) as u64);

@@ -29,6 +29,8 @@ mod timers;
 mod traffic;
 mod vhost;
 
+#[cfg(feature = "fuzzing")]
+pub use self::access::fuzzing;
 pub use access::{
     Account, Authenticator, Credentials, Declared, EVERY_VHOST, GUEST, Grant, HashAlgorithm, Login,
     LoginRequest, Origin, PasswordHash, Permissions, Quota, Right, Synced, TopicPermissions, User,

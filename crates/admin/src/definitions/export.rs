@@ -34,20 +34,23 @@ pub(crate) fn parameters(call: &Call) -> Answer {
 }
 
 /// In a fixed order, so that two exports can be compared. One vhost's rows do not name it.
-fn section(call: &Call, rows: impl Iterator<Item = Json>) -> Json {
+fn section(only_vhost: Option<&str>, rows: impl Iterator<Item = Json>) -> Json {
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_cached_key(|row| {
         ["vhost", "name", "source", "destination", "routing_key", "arguments"]
             .map(|field| row[field].to_string())
     });
-    if call.optional("vhost").is_some() {
+    if only_vhost.is_some() {
         rows.iter_mut().filter_map(Json::as_object_mut).for_each(|row| _ = row.remove("vhost"));
     }
     rows.into()
 }
 
 pub(crate) fn export(call: &Call) -> Answer {
-    let (broker, all) = (call.broker(), &call.vhosts(Some(Tag::Administrator))?);
+    call.show(file(call.broker(), &call.vhosts(Some(Tag::Administrator))?, call.optional("vhost")))
+}
+
+pub(super) fn file(broker: &Broker, all: &[VhostView], only_vhost: Option<&str>) -> Json {
     let exchanges = in_each(all, VhostView::exchanges)
         .filter(|(_, exchange)| !exchange.name.is_empty() && !exchange.name.starts_with("amq."))
         .map(|(vhost, exchange)| exchanges::definition(vhost, &exchange));
@@ -60,13 +63,13 @@ pub(crate) fn export(call: &Call) -> Answer {
         })
         .map(|(vhost, binding)| bindings::definition(vhost, &binding));
     let mut file = joined(node::versions(), json!({"rabbit_version": node::versions()["rabbitmq_version"]}));
-    file["parameters"] = section(call, all.iter().flat_map(|vhost| parameters_of(broker, vhost)));
+    file["parameters"] = section(only_vhost, all.iter().flat_map(|vhost| parameters_of(broker, vhost)));
     file["policies"] =
-        section(call, all.iter().flat_map(|vhost| policies::definitions(vhost, PolicyKind::Ordinary)));
-    file["exchanges"] = section(call, exchanges);
-    file["queues"] = section(call, queues);
-    file["bindings"] = section(call, bindings);
-    if call.optional("vhost").is_none() {
+        section(only_vhost, all.iter().flat_map(|vhost| policies::definitions(vhost, PolicyKind::Ordinary)));
+    file["exchanges"] = section(only_vhost, exchanges);
+    file["queues"] = section(only_vhost, queues);
+    file["bindings"] = section(only_vhost, bindings);
+    if only_vhost.is_none() {
         let accounts = broker.accounts();
         file["vhosts"] = all.iter().map(vhosts::definition).collect();
         file["users"] = accounts.iter().map(users::definition).collect();
@@ -74,7 +77,7 @@ pub(crate) fn export(call: &Call) -> Answer {
         file["topic_permissions"] = accounts.iter().flat_map(permissions::topic_definitions).collect();
         file["global_parameters"] = json!([]);
     } else {
-        file["original_vhost_name"] = call.name("vhost").into();
+        file["original_vhost_name"] = only_vhost.into();
     }
-    call.show(file)
+    file
 }

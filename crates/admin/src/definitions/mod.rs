@@ -1,6 +1,8 @@
 //! Definitions in RabbitMQ's format: export, and import from a call or a file.
 
 mod export;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod import;
 mod topology;
 

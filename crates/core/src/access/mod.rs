@@ -7,6 +7,8 @@ mod account;
 mod directory;
 mod enforce;
 mod expression;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod guard;
 mod login;
 mod manage;

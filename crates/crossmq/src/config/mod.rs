@@ -3,6 +3,8 @@
 pub mod access;
 mod addresses;
 mod broker;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod list;
 mod protocols;
 mod section;
