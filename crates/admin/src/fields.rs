@@ -141,3 +141,15 @@ pub(crate) fn joined(mut object: Json, more: Json) -> Json {
     }
     object
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fraction_in_arguments_is_read_as_it_was_exported() {
+        let exported = r#"{"h":4.294967296429497e+59}"#;
+        let fields = Fields::parse(format!(r#"{{"arguments":{exported}}}"#).as_bytes()).unwrap();
+        assert_eq!(table_json(fields.table("arguments").unwrap().as_table()).to_string(), exported);
+    }
+}
