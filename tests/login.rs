@@ -88,6 +88,8 @@ async fn bad_file_changes_nothing_and_shows_no_secret() {
     for (bad, named) in [
         ("[users.c]\npassword = 'hunter2", "line"),
         ("[users.c]\npassword = hunter2", "line"),
+        ("[users.c]\npassword: hunter2==", "line"),
+        ("[users.c]\npassword = \"\"\"\nhunter2=\\q\n\"\"\"", "line"),
         ("[users]\nc = 'hunter2'", "users.c"),
         ("[users.c]\npassword_hash = 'hunter2'", "users.c"),
         ("[users.c]\npassword = 'hunter2'\npassword_env = 'X'", "only one"),

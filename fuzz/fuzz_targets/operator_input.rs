@@ -41,7 +41,8 @@ const DEFINITIONS: &str = r#"{
 
 const SECRET: &str = "hunter2";
 /// Right and wrong ways to give the password `@`.
-const PASSWORD_PLACES: [&str; 7] = [
+const PASSWORD_PLACES: [&str; 8] = [
+    "[users.u]\npassword: @",
     "[users.u]\npassword = \"@\"",
     "[users.u]\npassword_hash = '@'",
     "[users.u]\npassword = @",

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Context, Result, anyhow};
-use config::{Environment, File, FileFormat, Map, Value, ValueKind};
+use anyhow::{Context, Result, anyhow, bail};
+use config::{Environment, File, FileFormat, Map, Source, Value, ValueKind};
 use serde::de::DeserializeOwned;
 
 /// Spaces around the values of these keys may be meant.
@@ -24,16 +24,18 @@ pub(super) fn read<T: DeserializeOwned>(
     }
     own.retain(|_, value| !value.trim().is_empty());
     let environment = Environment::with_prefix("CROSSMQ").prefix_separator("_").separator("__");
-    config::Config::builder()
-        .add_source(File::from_str(toml, FileFormat::Toml))
-        .add_source(environment.source(Some(own)))
-        .build()
-        .and_then(|mut merged| {
-            trim(&mut merged.cache, "");
-            merged.try_deserialize()
-        })
-        // The library's message already includes its causes.
-        .map_err(|error| anyhow!(without_secrets(&error.to_string())))
+    // The library's message already includes its causes.
+    let complain = |error: config::ConfigError| anyhow!(without_secrets(&error.to_string()));
+    let (file, environment) = (File::from_str(toml, FileFormat::Toml), environment.source(Some(own)));
+    // It would take such a key for an index, and make a list that long.
+    let keys = [file.collect().map_err(complain)?, environment.collect().map_err(complain)?];
+    if let Some(key) = keys.iter().flat_map(Map::keys).find(|key| key.contains('[')) {
+        bail!("unknown key {key:?}");
+    }
+    let builder = config::Config::builder().add_source(file).add_source(environment);
+    let mut merged = builder.build().map_err(complain)?;
+    trim(&mut merged.cache, "");
+    merged.try_deserialize().map_err(complain)
 }
 
 fn trim(value: &mut Value, key: &str) {
@@ -47,20 +49,15 @@ fn trim(value: &mut Value, key: &str) {
 
 /// The parser quotes a line that it cannot read, and a value of the wrong type. Either may be a password.
 fn without_secrets(message: &str) -> String {
-    let line = |line: &str| match (line.split_once(" | "), line.split_once(": string \"")) {
-        (Some((number, quoted)), _) if !quoted.starts_with('[') && number.trim().parse::<u32>().is_ok() => {
-            format!(
-                "{number} | {}",
-                quoted.split_inclusive('=').next().filter(|key| key.ends_with('=')).unwrap_or_default()
-            )
-        }
-        (_, Some((before, after))) if line.contains("`users") => {
-            let wanted = after.rsplit_once("\", expected ").map(|(_, wanted)| format!(", expected {wanted}"));
-            format!("{before}: text{}", wanted.unwrap_or_default())
+    let is_quotation =
+        |line: &&str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
+    let line = |line: &str| match line.rsplit_once(", expected ") {
+        Some((_, wanted)) if line.starts_with("invalid ") && wanted.contains("`users") => {
+            format!("expected {wanted}")
         }
         _ => line.to_owned(),
     };
-    message.lines().map(line).collect::<Vec<_>>().join("\n")
+    message.lines().filter(|line| !is_quotation(line)).map(line).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -71,9 +68,21 @@ mod tests {
     fn error_about_a_user_hides_the_value_and_keeps_what_was_expected() {
         let error =
             r#"invalid value: string "se", expected cret", expected a number, or "none" for key `users.a`"#;
-        assert_eq!(
-            without_secrets(error),
-            r#"invalid value: text, expected a number, or "none" for key `users.a`"#
-        );
+        assert_eq!(without_secrets(error), r#"expected a number, or "none" for key `users.a`"#);
+    }
+
+    #[test]
+    fn error_about_a_user_hides_a_number_too() {
+        let error = "invalid type: integer `123456789`, expected struct Users for key `users.u`";
+        assert_eq!(without_secrets(error), "expected struct Users for key `users.u`");
+    }
+
+    #[test]
+    fn key_with_an_index_is_refused() {
+        let variable = [("CROSSMQ_A[99999999999]".into(), "1".into())];
+        for (toml, variables) in [("'a[99999999999]' = 1", &[][..]), ("", &variable)] {
+            let error = read::<Map<String, Value>>(toml, variables.iter().cloned()).unwrap_err();
+            assert_eq!(error.to_string(), r#"unknown key "a[99999999999]""#);
+        }
     }
 }
