@@ -48,6 +48,29 @@ async fn bodies_from_empty_to_the_limit_arrive_unchanged() {
 }
 
 #[tokio::test]
+async fn wide_fan_out_reaches_everyone_whether_its_publisher_stays_quiet_or_leaves() {
+    let daemon = Daemon::start().await;
+    let mut subscribers = Vec::new();
+    for number in 0..40 {
+        let mut subscriber = v5::Mqtt::connect(&daemon, &format!("s{number}")).await;
+        subscriber.subscribe("t", Qos5::AtMostOnce).await;
+        subscribers.push(subscriber);
+    }
+    let publisher = v4::Mqtt::connect(&daemon, "p").await;
+    // So large that the subscribers are woken in several groups.
+    let body = vec![7; 100_000];
+    for leaves in [false, true] {
+        publisher.client.publish("t", QoS::AtMostOnce, false, body.clone()).await.unwrap();
+        if leaves {
+            publisher.client.disconnect().await.unwrap();
+        }
+        for subscriber in &mut subscribers {
+            assert!(subscriber.next().await.payload == body, "leaves: {leaves}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn session_and_retained_message_survive_a_kill() {
     let mut daemon = Daemon::start().await;
     let mut subscriber = v4::Mqtt::with_options(lasting(&daemon, "c")).await;

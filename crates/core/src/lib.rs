@@ -28,6 +28,7 @@ mod time;
 mod timers;
 mod traffic;
 mod vhost;
+mod wakes;
 
 #[cfg(feature = "fuzzing")]
 pub use self::access::fuzzing;
@@ -60,3 +61,4 @@ pub use status::Census;
 pub use time::Timestamp;
 pub use traffic::Traffic;
 pub use vhost::{Explanation, Tap, random_name};
+pub use wakes::Wakes;

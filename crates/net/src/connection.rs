@@ -10,14 +10,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crossmq_core::Timestamp;
 use crossmq_core::session::{Adapter, Peer, Session};
+use crossmq_core::{Timestamp, Wakes};
 use pin_project_lite::pin_project;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::roster::Seat;
 use crate::timer::Timer;
-use crate::wire::Wire;
+use crate::wire::{Wire, yield_to_others};
 
 /// How long a peer has to take the last output and close its side.
 const CLOSING_TIME: Duration = Duration::from_secs(5);
@@ -34,6 +34,7 @@ pin_project! {
         #[pin]
         timer: Timer,
         seat: Seat,
+        wakes: Wakes,
     }
 }
 
@@ -49,7 +50,8 @@ enum Stage<A: Adapter> {
 
 impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Connection<A, S> {
     pub(crate) fn new(stream: S, peer: Peer, adapter: Arc<A>, seat: Seat) -> Self {
-        Self { stage: Stage::Accepted(adapter, peer), wire: Wire::new(stream), timer: Timer::default(), seat }
+        let (timer, wakes) = Default::default();
+        Self { stage: Stage::Accepted(adapter, peer), wire: Wire::new(stream), timer, seat, wakes }
     }
 
     fn advance(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
@@ -97,9 +99,20 @@ impl<A: Adapter, S: AsyncRead + AsyncWrite + Unpin> Future for Connection<A, S> 
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        // A publisher has its next turn after all the consumers of its last one.
+        if self.wakes.are_owed() {
+            self.project().wakes.wake_group();
+            yield_to_others(cx);
+            return Poll::Pending;
+        }
         self.as_mut().project().wire.borrow_buffers();
-        let poll = self.as_mut().advance(cx);
-        self.project().wire.give_back_buffers();
+        let (poll, wakes) = Wakes::collect(|| self.as_mut().advance(cx));
+        let this = self.project();
+        this.wire.give_back_buffers();
+        if wakes.are_owed() {
+            *this.wakes = wakes;
+            yield_to_others(cx);
+        }
         poll
     }
 }

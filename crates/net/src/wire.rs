@@ -155,6 +155,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Wire<S> {
 }
 
 /// Has the task run again after the runtime has looked for I/O, which a plain wake would not wait for.
-fn yield_to_others(cx: &mut Context<'_>) {
+pub(crate) fn yield_to_others(cx: &mut Context<'_>) {
     let _ = pin!(tokio::task::yield_now()).poll(cx);
 }

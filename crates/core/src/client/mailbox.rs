@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::ClientInfo;
 use super::profile::Profile;
 use crate::Error;
+use crate::wakes::wake_consumer;
 
 pub(crate) struct Mailbox {
     pub(crate) id: u64,
@@ -44,13 +45,14 @@ impl Mailbox {
         }
     }
 
-    pub(crate) fn announce(&self, consumer: u32) {
+    /// Tells of news for a consumer: `bytes` of messages, or none if it is to learn that its queue is gone.
+    pub(crate) fn announce(&self, consumer: u32, bytes: usize) {
         let mut news = self.news.lock();
         news.consumers.push(consumer);
         if news.consumers.len() == 1 {
             self.has_consumers.store(true, Ordering::Release);
             drop(news);
-            self.waker.wake_by_ref();
+            wake_consumer(&self.waker, bytes);
         }
     }
 

@@ -133,7 +133,7 @@ impl Seat {
         }
         if portion.load.count > 0 {
             if self.outbox.is_empty() {
-                mailbox.announce(*id);
+                mailbox.announce(*id, portion.bytes);
             }
             lane.pop_into(portion, &mut self.outbox);
             self.outbox_bytes += portion.bytes;

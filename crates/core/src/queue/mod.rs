@@ -203,7 +203,7 @@ impl Queue {
         state.timer.clear(self.id, work);
         state.wake_readers();
         for (_, seat) in &state.consumers.seats {
-            seat.consumer.mailbox.announce(seat.consumer.id);
+            seat.consumer.mailbox.announce(seat.consumer.id, 0);
         }
         for lane in
             std::mem::take(&mut state.backlog.lanes).iter().filter(|lane| self.is_stored() || lane.is_paged())

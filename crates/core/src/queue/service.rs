@@ -65,7 +65,7 @@ impl Locked<'_, '_, '_> {
         if deleted && entries.is_empty() {
             return None;
         } else if deleted {
-            found.consumer.mailbox.announce(found.consumer.id);
+            found.consumer.mailbox.announce(found.consumer.id, 0);
         }
         self.state.traffic.delivered += entries.len() as u64;
         self.resume(seat);
