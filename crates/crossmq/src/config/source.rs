@@ -49,15 +49,21 @@ fn trim(value: &mut Value, key: &str) {
 
 /// The parser quotes a line that it cannot read, and a value of the wrong type. Either may be a password.
 fn without_secrets(message: &str) -> String {
-    let is_quotation =
-        |line: &&str| line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|');
+    let may_be_secret = |line: &str| {
+        let quoted = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).strip_prefix('|');
+        quoted.is_some_and(|quoted| !is_heading(quoted.trim()))
+    };
     let line = |line: &str| match line.rsplit_once(", expected ") {
         Some((_, wanted)) if line.starts_with("invalid ") && wanted.contains("`users") => {
             format!("expected {wanted}")
         }
         _ => line.to_owned(),
     };
-    message.lines().filter(|line| !is_quotation(line)).map(line).collect::<Vec<_>>().join("\n")
+    message.lines().filter(|line| !may_be_secret(line)).map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn is_heading(line: &str) -> bool {
+    line.starts_with('[') && line.chars().all(|c| c.is_alphanumeric() || "[]._-".contains(c))
 }
 
 #[cfg(test)]
