@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 /// Spaces around the values of these keys may be meant.
 const VERBATIM: [&str; 4] = ["password", "configure", "write", "read"];
+const MAX_KEY_BYTES: usize = 1024;
 
 pub(super) fn read<T: DeserializeOwned>(
     toml: &str,
@@ -27,10 +28,12 @@ pub(super) fn read<T: DeserializeOwned>(
     // The library's message already includes its causes.
     let complain = |error: config::ConfigError| anyhow!(without_secrets(&error.to_string()));
     let (file, environment) = (File::from_str(toml, FileFormat::Toml), environment.source(Some(own)));
-    // It would take such a key for an index, and make a list that long.
+    // It makes a list as long as an index in a key says, and recurses for each dot.
     let keys = [file.collect().map_err(complain)?, environment.collect().map_err(complain)?];
-    if let Some(key) = keys.iter().flat_map(Map::keys).find(|key| key.contains('[')) {
-        bail!("unknown key {key:?}");
+    if let Some(key) =
+        keys.iter().flat_map(Map::keys).find(|key| key.contains('[') || key.len() > MAX_KEY_BYTES)
+    {
+        bail!("unknown key {:?}", &key[..key.floor_char_boundary(MAX_KEY_BYTES)]);
     }
     let builder = config::Config::builder().add_source(file).add_source(environment);
     let mut merged = builder.build().map_err(complain)?;
@@ -57,6 +60,10 @@ fn without_secrets(message: &str) -> String {
         Some((_, wanted)) if line.starts_with("invalid ") && wanted.contains("`users") => {
             format!("expected {wanted}")
         }
+        // The library tells no place for these.
+        _ if line.starts_with("number too ") || line.starts_with("floating-point number overflowed") => {
+            "a number in the file is out of range; if it is a password or a name, put it in quotes".to_owned()
+        }
         _ => line.to_owned(),
     };
     message.lines().filter(|line| !may_be_secret(line)).map(line).collect::<Vec<_>>().join("\n")
@@ -81,6 +88,21 @@ mod tests {
     fn error_about_a_user_hides_a_number_too() {
         let error = "invalid type: integer `123456789`, expected struct Users for key `users.u`";
         assert_eq!(without_secrets(error), "expected struct Users for key `users.u`");
+    }
+
+    #[test]
+    fn number_out_of_range_is_named_as_the_cause() {
+        for number in ["12345678901234567890", "-12345678901234567890", "1e9999"] {
+            let error = read::<Map<String, Value>>(&format!("a = {number}"), std::iter::empty()).unwrap_err();
+            assert!(error.to_string().contains("put it in quotes"), "{error}");
+        }
+    }
+
+    #[test]
+    fn very_deep_key_is_refused() {
+        let toml = format!("'{}a' = 1", "a.".repeat(50_000));
+        let error = read::<Map<String, Value>>(&toml, std::iter::empty()).unwrap_err();
+        assert_eq!(error.to_string(), format!("unknown key {:?}", "a.".repeat(512)));
     }
 
     #[test]
