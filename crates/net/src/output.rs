@@ -18,7 +18,7 @@ pub(crate) struct Output {
     /// only if that makes room for deliveries or stops replies from piling up behind it.
     sent: usize,
     /// How much of the end was added to a full output: replies, since deliveries stop there.
-    piled: usize,
+    piled: u32,
     broken: bool,
 }
 
@@ -29,7 +29,7 @@ impl Output {
     }
 
     pub(crate) fn is_piled_up(&self) -> bool {
-        self.piled >= PILE_BYTES
+        self.piled as usize >= PILE_BYTES
     }
 
     pub(crate) fn is_broken(&self) -> bool {
@@ -43,7 +43,7 @@ impl Output {
     /// Takes note of what a session has added since the output was `earlier_len` long.
     pub(crate) fn grown_from(&mut self, earlier_len: usize) {
         if earlier_len >= OUTPUT_BATCH_BYTES {
-            self.piled += self.bytes.len() - earlier_len;
+            self.set_piled(self.piled as usize + self.bytes.len() - earlier_len);
         }
     }
 
@@ -68,6 +68,10 @@ impl Output {
             buffer::trim(&mut self.bytes);
             self.sent = 0;
         }
-        self.piled = self.piled.min(self.unsent());
+        self.set_piled(self.unsent().min(self.piled as usize));
+    }
+
+    fn set_piled(&mut self, bytes: usize) {
+        self.piled = bytes.try_into().unwrap_or(u32::MAX);
     }
 }
