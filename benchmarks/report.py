@@ -13,8 +13,8 @@ from pathlib import Path
 ROW_HEIGHT = 26
 LABEL_WIDTH = 170
 BAR_WIDTH = 440
-# The chart's scale is logarithmic, from ten thousand to a hundred million a second.
-DECADES = ["10k", "100k", "1M", "10M", "100M"]
+# The chart's scale is logarithmic, from a thousand to a hundred million a second.
+DECADES = ["1k", "10k", "100k", "1M", "10M", "100M"]
 
 
 @dataclass
@@ -54,7 +54,7 @@ def table(rows: list[Row]) -> str:
 
 
 def bar(y: int, rate: float, colour: str, label: str) -> str:
-    width = max(1, (math.log10(rate) - 4) / (len(DECADES) - 1) * BAR_WIDTH)
+    width = max(1, (math.log10(rate) - 3) / (len(DECADES) - 1) * BAR_WIDTH)
     return (
         f'<rect x="{LABEL_WIDTH}" y="{y}" width="{width:.0f}" height="10" fill="{colour}"/>'
         f'<text x="{LABEL_WIDTH + width + 4:.0f}" y="{y + 9}" font-size="10">{escape(label)}</text>'
