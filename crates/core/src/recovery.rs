@@ -14,6 +14,9 @@ use crate::{Message, Settings, Timestamp};
 
 type Vhosts = BTreeMap<Arc<str>, Arc<Vhost>>;
 
+/// A list's id has 48 bits for its owner's. Half of that range is left for new ids.
+const MAX_ID: u64 = 1 << 47;
+
 /// What belongs to one queue or exchange.
 #[derive(Default)]
 struct Belongings {
@@ -63,6 +66,9 @@ pub(crate) fn recover(
         belongings.entry(list_owner(list.list).0).or_default().lists.push(list);
     }
     let last_id = belongings.keys().fold(last_id, |last, id| last.max(*id));
+    if last_id > MAX_ID {
+        return Err(senseless(format_args!("the id {last_id}")));
+    }
 
     let node = Arc::new(Node::new(settings, storage, last_id + 1, directory));
     let mut vhosts = Vhosts::new();
@@ -132,5 +138,23 @@ fn discard(orphans: HashMap<u64, Belongings>, node: &Node) {
     }
     if !changes.is_empty() {
         node.storage.append(changes);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::MemoryStorage;
+
+    #[test]
+    fn id_that_no_broker_can_have_reached_is_refused() {
+        for id in [1 << 48, u64::MAX] {
+            for key in [Key::LastId, Key::Note { queue: id, name: b"n" }] {
+                let records = vec![(key.encode(), id.to_le_bytes().to_vec())];
+                let (storage, recovered) = (MemoryStorage::default(), Recovered { records, lists: vec![] });
+                let result = recover(Settings::default(), Arc::new(storage), recovered, Timestamp(0));
+                assert!(result.is_err_and(|error| error.to_string().ends_with(&format!("the id {id}"))));
+            }
+        }
     }
 }
