@@ -25,10 +25,8 @@ pub(super) fn read<T: DeserializeOwned>(
     }
     own.retain(|_, value| !value.trim().is_empty());
     let environment = Environment::with_prefix("CROSSMQ").prefix_separator("_").separator("__");
-    // The library's message already includes its causes.
-    let complain = |error: config::ConfigError| anyhow!(without_secrets(&error.to_string()));
     let (file, environment) = (File::from_str(toml, FileFormat::Toml), environment.source(Some(own)));
-    // It makes a list as long as an index in a key says, and recurses for each dot.
+    // The library makes a list as long as an index in a key says, and recurses for each dot.
     let keys = [file.collect().map_err(complain)?, environment.collect().map_err(complain)?];
     if let Some(key) =
         keys.iter().flat_map(Map::keys).find(|key| key.contains('[') || key.len() > MAX_KEY_BYTES)
@@ -50,6 +48,17 @@ fn trim(value: &mut Value, key: &str) {
     }
 }
 
+/// The library's message already includes its causes.
+fn complain(error: config::ConfigError) -> anyhow::Error {
+    let message = error.to_string();
+    // It tells no place for these.
+    if message.starts_with("number too ") || message.starts_with("floating-point number overflowed") {
+        anyhow!("a number in the file is out of range; if it is a password or a name, put it in quotes")
+    } else {
+        anyhow!(without_secrets(&message))
+    }
+}
+
 /// The parser quotes a line that it cannot read, and a value of the wrong type. Either may be a password.
 fn without_secrets(message: &str) -> String {
     let may_be_secret = |line: &str| {
@@ -59,10 +68,6 @@ fn without_secrets(message: &str) -> String {
     let line = |line: &str| match line.rsplit_once(", expected ") {
         Some((_, wanted)) if line.starts_with("invalid ") && wanted.contains("`users") => {
             format!("expected {wanted}")
-        }
-        // The library tells no place for these.
-        _ if line.starts_with("number too ") || line.starts_with("floating-point number overflowed") => {
-            "a number in the file is out of range; if it is a password or a name, put it in quotes".to_owned()
         }
         _ => line.to_owned(),
     };
